@@ -1,0 +1,50 @@
+"""Test-time augmentation that measures whether it helps, for any trained model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gtta import views
+    from gtta.api import GTTA
+    from gtta.estimators import GTTAClassifier, GTTARegressor
+    from gtta.models.specs import load_model
+    from gtta.prediction import Prediction
+    from gtta.report import Report
+    from gtta.tasks import Classification, Regression
+
+__version__ = "0.1.0"
+__all__ = [
+    "GTTA",
+    "Classification",
+    "GTTAClassifier",
+    "GTTARegressor",
+    "Prediction",
+    "Regression",
+    "Report",
+    "load_model",
+    "views",
+]
+
+# Names load on first use, so that `gtta --help` does not wait for NumPy.
+_HOMES = {
+    "GTTA": "api",
+    "Classification": "tasks",
+    "GTTAClassifier": "estimators",
+    "GTTARegressor": "estimators",
+    "Prediction": "prediction",
+    "Regression": "tasks",
+    "Report": "report",
+    "load_model": "models.specs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "views":
+        return import_module("gtta.views")
+    if name in _HOMES:
+        return getattr(import_module(f"gtta.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gtta' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from gtta.cli import main
+
+main()

@@ -1,0 +1,238 @@
+"""`GTTA`, the class that users call."""
+
+import os
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import pandas as pd
+
+from gtta import evaluation, limits
+from gtta.committee import Committee
+from gtta.ensemble import Ensemble
+from gtta.errors import check_choice, check_count
+from gtta.files.plans import load_plan, save_plan
+from gtta.inputs import Data, InputOptions
+from gtta.inputs.seen import Seen
+from gtta.plan import Plan
+from gtta.planning import Planner, same_outputs
+from gtta.prediction import Prediction
+from gtta.report import Report
+from gtta.sweeps import sweep
+from gtta.tasks import Task, named_task
+from gtta.tasks.classification import OUTPUTS
+from gtta.views import Feature, View
+
+ViewLike = View | Callable[..., Any]
+
+
+class GTTA:
+    """Test-time augmentation around a trained model, which is never changed.
+
+    Args:
+        model: A trained model, or a list of them to average, such as fold models.
+        task: "classification", "regression", or an object that holds a task's options. It is
+            inferred where the model makes it plain.
+        views: "auto", or views to use as given until `tune` chooses among them.
+        budget: The most passes that any one input gets.
+        seed: Fixes all noise.
+        batch_size: The most candidates in one call of the model.
+        output: "probabilities", "logits" or "labels", where a classifier leaves it unclear.
+        select: Which output to use, by key or position, where the model returns several.
+        keep: Columns to leave alone, by name or position.
+
+    Attributes:
+        plan_: What `fit` and `tune` learned and chose.
+        report_: What the last of them found.
+    """
+
+    plan_: Plan
+    report_: Report
+
+    def __init__(
+        self,
+        model: Any,
+        task: str | Task | None = None,
+        *,
+        views: str | ViewLike | Sequence[ViewLike] = "auto",
+        budget: int | None = None,
+        seed: int = 0,
+        batch_size: int | None = None,
+        output: str | None = None,
+        select: str | int | None = None,
+        keep: Hashable | Iterable[Hashable] = (),
+    ) -> None:
+        check_count("seed", seed, 2**63, least=0)
+        check_choice("output", output, (None, *OUTPUTS))
+        if budget is not None:
+            check_count("budget", budget, limits.PASSES)
+        if batch_size is not None:
+            check_count("batch_size", batch_size, limits.BATCH_SIZE)
+        self.model, self.task, self.seed, self.output = model, named_task(task), int(seed), output
+        several = isinstance(keep, Iterable) and not isinstance(keep, str)
+        self._options = InputOptions(
+            keep=tuple(keep) if several else () if keep is None else (keep,)
+        )  # type: ignore[arg-type]
+        self._planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
+        self._ensemble: Ensemble | None = None
+
+    def fit(self, X: Any) -> Self:
+        """Learn how the data varies from the model's training inputs, or a sample of them."""
+        plan, data = self._learn(X)
+        return self._adopt(
+            self._planner.start(replace(plan, seen={"fit": Seen.of(data.hashes())}), data)
+        )
+
+    def tune(
+        self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None, folds: Any = None
+    ) -> Self:
+        """Choose views and weights on inputs that the model was not trained on.
+
+        Args:
+            y: Their labels. Without labels, the plan is a cautious one and no gain is measured.
+            metric: A name, or a function of (y_true, y_predicted). By default, squared loss.
+            groups: For each input, the patient, video or speaker that splits must keep whole.
+            folds: For each input, the place in the list of the model that held it out.
+        """
+        planner = self._planner
+        if hasattr(self, "plan_") and "fit" in self.plan_.seen:
+            plan, data = self.plan_, planner.open(self.plan_, X)
+        else:
+            plan, data = self._learn(X)
+            plan = planner.start(plan, data).plan
+        y = data.labels if y is None else y
+        if y is not None:
+            return self._adopt(planner.with_labels(plan, data, y, metric, groups, folds))
+        if metric is not None:
+            raise ValueError("A metric needs labels. Pass y.")
+        return self._adopt(planner.without_labels(plan, data))
+
+    def tune_through(
+        self,
+        models: Sequence[Any],
+        X: Any,
+        y: Any,
+        *,
+        folds: Any,
+        metric: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Tune for a model that was trained on all rows, through fold models that stand in for it.
+
+        Call `fit` first. `folds` gives, for each input, the place in `models` of the one that held
+        it out. Predictions still come from the one model.
+        """
+        plan = self._ready("tune_through").plan
+        planner = replace(
+            self._planner, committee=Committee.of(models, self._planner.committee.select)
+        )
+        return self._adopt(
+            planner.with_labels(plan, planner.open(plan, X), y, metric, groups, folds)
+        )
+
+    def predict(self, X: Any) -> Prediction:
+        """The result for each input, with its spread over the views."""
+        ensemble = self._ready("predict")
+        plan = ensemble.plan
+        return plan.task.finish(ensemble.run(self._planner.open(plan, X), plan.mixture))
+
+    def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
+        """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
+        return self.evaluate_parts([(X, y, groups)], metric=metric)
+
+    def evaluate_parts(
+        self, parts: Iterable[tuple[Any, Any, Any]], *, metric: Any = None
+    ) -> Report:
+        """As `evaluate`, on data too large to hold at once. Each part is (X, y, groups or None)."""
+        ensemble = self._ready("evaluate")
+        opened = ((*self._labelled(X, y), groups) for X, y, groups in parts)
+        return evaluation.evaluate(ensemble, opened, metric)
+
+    def sweep(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        view: View | None = None,
+        n: Iterable[int] = (2, 4, 8, 16, 32),
+        sigma: Iterable[float] = (0.05, 0.1, 0.2, 0.4),
+    ) -> pd.DataFrame:
+        """Scores of the plain input with `n` copies of a view at each `sigma`. The plan stays.
+
+        The view is `Feature` by default. The first row, with n = 0, is the plain model.
+        """
+        plan = self._ready("sweep").plan
+        return sweep(self._planner, plan, *self._labelled(X, y), view or Feature(), n, sigma)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the plan. It holds neither the model nor any code."""
+        plan, planner = self._ready("save").plan, self._planner
+        views = planner.named_views(planner.open(plan, plan.schema.probe())) or None
+        settings = {
+            "views": views,
+            "budget": planner.budget,
+            "batch_size": planner.batch_size,
+            "select": planner.committee.select,
+            "keep": self._options.keep,
+        }
+        save_plan(path, plan, settings)
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], model: Any, *, views: Sequence[ViewLike] = ()
+    ) -> Self:
+        """Read a plan for the model that it was made with. `views` are your own functions."""
+        plan, settings = load_plan(path, _named(views) or () if views else ())
+        tta = cls(
+            model, plan.task, seed=plan.seed, **settings | {"views": settings["views"] or "auto"}
+        )
+        if plan.fingerprint is not None:
+            other = f"{path} was made with another model"
+            try:
+                outputs = tta._planner.on_probe(plan)
+            except Exception as error:
+                raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
+            if not same_outputs(plan.fingerprint, outputs):
+                raise ValueError(f"{other}: this one gives other outputs. Tune again for this one.")
+        tta.plan_ = plan
+        return tta
+
+    def _learn(self, X: Any) -> tuple[Plan, Data]:
+        return self._planner.learn(X, self.task, self.output, self._options, self.seed)
+
+    def _adopt(self, report: Report) -> Self:
+        self.plan_, self.report_ = report.plan, report
+        return self
+
+    def _ready(self, action: str) -> Ensemble:
+        if not hasattr(self, "plan_"):
+            raise ValueError(
+                f"There is no plan yet. Call fit(X_train) or tune(X_val, y_val) before {action}."
+            )
+        if self._ensemble is None or self._ensemble.plan is not self.plan_:
+            self._ensemble = self._planner.ensemble(self.plan_)
+        return self._ensemble
+
+    def _labelled(self, X: Any, y: Any) -> tuple[Data, Any]:
+        data = self._planner.open(self.plan_, X)
+        if y is None and data.labels is None:
+            raise ValueError("This needs labels. Pass y.")
+        return data, data.labels if y is None else y
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_ensemble": None}  # it holds closures, and is made again on demand
+
+
+def _named(views: Any) -> tuple[ViewLike, ...] | None:
+    if isinstance(views, str):
+        check_choice("views", views, ("auto",))
+        return None
+    named = tuple(views) if isinstance(views, Iterable) else (views,)
+    if not named:
+        raise ValueError("views is empty. Name at least one, or pass 'auto'.")
+    for view in named:
+        if isinstance(view, type) or not (isinstance(view, View) or callable(view)):
+            raise TypeError(f"{view!r} is no view. Use gtta.views.Rank(0.2) or f(batch, rng).")
+    if (passes := sum(getattr(view, "n", 1) for view in named)) > limits.PASSES:
+        raise ValueError(f"These views have {passes:,} passes; the limit is {limits.PASSES:,}.")
+    return named

@@ -1,0 +1,65 @@
+"""One model, or a list of them to average, as a single function from candidates to soft outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from gtta.arrays import Array, to_numpy
+from gtta.description import Gives, Needs
+from gtta.inputs import Batch
+from gtta.models import Adapter, adapt, select_output
+from gtta.tasks import Task
+
+Respond = Callable[[Batch, Array], Array]  # candidates to outputs, both (passes, inputs, ...)
+
+
+class Committee:
+    def __init__(self, members: Sequence[Adapter], select: str | int | None) -> None:
+        self.members, self.select = members, select
+        first = members[0].needs
+        if any((m.needs.columns, m.needs.width) != (first.columns, first.width) for m in members):
+            raise ValueError("The models of a list must be trained on the same columns, in order.")
+        declared = frozenset().union(*(member.needs.categorical for member in members))
+        self.needs: Needs = replace(first, categorical=declared)
+        self.gives: list[Gives] = [member.gives for member in members]
+
+    @classmethod
+    def of(cls, model: Any, select: str | int | None) -> Self:
+        models = model if isinstance(model, list | tuple) else [model]
+        if not models:
+            raise ValueError("The list of models is empty.")
+        return cls([adapt(one) for one in models], select)
+
+    def only(self, member: int) -> Self:
+        return type(self)([self.members[member]], self.select)
+
+    def results(self, batch: Batch, candidates: Array) -> list[Any]:
+        """What each model returns for the candidates."""
+        count, results = len(candidates) * len(batch), []
+        for place, member in enumerate(self.members, 1):
+            # A model may write into its input, which the next one must not see.
+            fed = batch.feed(candidates if place == len(self.members) else candidates + 0)
+            result = select_output(member(fed), self.select, count)
+            if np.shape(result)[:1] != (count,):
+                raise ValueError(
+                    f"The model got {count} inputs and returned shape {tuple(np.shape(result))}. "
+                    "It must return one output for each input, on axis 0."
+                )
+            results.append(result)
+        return results
+
+    def plain_results(self, batch: Batch) -> list[np.ndarray]:
+        return [to_numpy(result).copy() for result in self.results(batch, batch.values[None] + 0)]
+
+    def responder(self, task: Task) -> Respond:
+        readers = [task.reader(gives) for gives in self.gives]
+
+        def respond(batch: Batch, candidates: Array) -> Array:
+            results = zip(readers, self.results(batch, candidates), strict=True)
+            first, *others = (read(result, batch.values) for read, result in results)
+            soft = sum(others, first) / len(readers) if others else first
+            return soft.reshape((len(candidates), len(batch), *soft.shape[1:]))
+
+        return respond

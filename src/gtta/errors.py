@@ -1,0 +1,51 @@
+"""Helpers for errors that say what came, what was expected and what to do."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from itertools import islice
+from numbers import Integral
+from typing import Any
+
+
+class GTTAWarning(UserWarning):
+    """A result was produced, but not quite in the way that was asked for."""
+
+
+def some(items: Collection[Any], most: int = 5) -> str:
+    """The first few items, for a message."""
+    shown = ", ".join(repr(_native(item)) for item in islice(items, most))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def _native(item: Any) -> Any:
+    return item.item() if hasattr(item, "item") else item
+
+
+def closest(name: Any, names: Iterable[Any]) -> str:
+    """A sentence that suggests the nearest name, or nothing."""
+    by_key = {str(other).casefold(): other for other in names}
+    matches = get_close_matches(str(name).casefold(), by_key, n=1)
+    return f" Closest name here: {by_key[matches[0]]!r}." if matches else ""
+
+
+def check_choice(keyword: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        raise ValueError(f"{keyword}={value!r} is not known. Use one of {some(choices, 20)}.")
+
+
+def check_count(keyword: str, value: Any, most: int, least: int = 1) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise ValueError(
+            f"{keyword} must be a whole number from {least} to {most:,}, not {value!r}."
+        )
+
+
+def require(module: str, extra: str) -> Any:
+    """Import an optional dependency, or name the extra that brings it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            f'This needs {module}. In gtta\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,286 @@
+"""Tables: the columns that take noise become a float64 matrix, and the others ride along."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gtta import limits
+from gtta.description import Needs
+from gtta.errors import closest
+from gtta.inputs.base import Batch, Call, Data, InputOptions, Schema, sample_rows
+from gtta.inputs.columns import Column, describe_column, find_columns, is_whole, plain_values
+from gtta.inputs.containers import CONTAINERS, Container, unpack
+from gtta.inputs.loaders import gather
+from gtta.inputs.whole_numbers import adapt_to_model
+
+_PROBE_ROWS = 32
+
+
+@dataclass(frozen=True)
+class TableSchema(Schema):
+    kind = "table"
+
+    container: str
+    columns: tuple[Column, ...]
+    single_precision: bool = False
+
+    @classmethod
+    def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
+        given, table = unpack(gather(X)[0])
+        _check_size(given, table, None if given.named and needs.columns else needs.width)
+        frame = _as_trained(given.to_pandas(table), given.named, needs)
+        names = list(frame.columns)
+        for name in options.keep:
+            if name not in names and name not in range(len(names)):
+                raise ValueError(f"keep names {name!r}, which is no column.{closest(name, names)}")
+
+        columns = []
+        for place, name in enumerate(names):
+            series, keys = frame.iloc[:, place], {name, place}
+            for key in keys & needs.levels.keys():
+                series = series.astype("category")
+                if needs.levels[key] is not None:
+                    series = series.cat.set_categories(needs.levels[key])
+            reason = "declared categorical" if keys & needs.categorical else None
+            # A number in `keep` is a name where a column has that name, else a position.
+            kept = name in options.keep or (place in options.keep and place not in names)
+            columns.append(describe_column(name, series, "named in keep" if kept else reason))
+
+        floats = {dtype for dtype in frame.dtypes if dtype.kind == "f"}
+        single = given.named and floats == {np.dtype(np.float32)}
+        schema = cls(_container_for(given, needs), tuple(columns), single)
+        sample = given.from_pandas(frame.iloc[sample_rows(len(frame), 64, 0)])
+        return schema._adapted(frame, sample, needs, call)
+
+    def _adapted(self, frame: pd.DataFrame, sample: Any, needs: Needs, call: Call) -> Self:
+        """The schema, changed for what the model turns out to accept."""
+        numbers = CONTAINERS["pandas"].numbers(frame, self.noisy)
+        whole = {
+            int(place): np.unique(values[np.isfinite(values)])
+            for place, values in zip(self.noisy, numbers.T, strict=True)
+            if is_whole(values)
+        }
+
+        def attempt(columns: tuple[Column, ...], place: list[int], change: Any) -> list[np.ndarray]:
+            schema = replace(self, columns=columns)
+            rows = schema._rows(*unpack(sample))
+            chosen = np.searchsorted(schema.noisy, place)
+            rows.values = rows.values.copy()
+            rows.values[:, chosen] = change(rows.values[:, chosen])
+            return call(rows)
+
+        schema = replace(self, columns=adapt_to_model(self.columns, whole, attempt))
+        try:
+            call(schema.open(schema.probe(), needs))
+        except Exception:
+            # The model refuses text that it has not seen, so its own levels are no secret.
+            return replace(schema, columns=tuple(_with_own_text(schema.columns, frame)))
+        return schema
+
+    @property
+    def can_vary(self) -> bool:
+        return len(self.noisy) > 0
+
+    @cached_property
+    def names(self) -> list[Hashable]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def noisy(self) -> np.ndarray:
+        """Where the columns that take noise stand."""
+        return np.flatnonzero([column.left_alone is None for column in self.columns])
+
+    @cached_property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each column that takes noise: its floor, whether it is whole, and if so its range."""
+        columns = [self.columns[place] for place in self.noisy]
+        floor = np.array([-np.inf if c.floor is None else c.floor for c in columns])
+        whole = np.array([c.whole is not None for c in columns], dtype=bool)
+        return floor, whole, np.array([c.whole for c in columns if c.whole]).reshape(-1, 2).T
+
+    def open(self, X: Any, needs: Needs) -> "Rows":
+        X, labels = gather(X)
+        rows = self._rows(*unpack(X))
+        rows.labels = labels
+        return rows
+
+    def _rows(self, given: Container, table: Any) -> "Rows":
+        container = CONTAINERS[self.container]
+        by_name = given.named and any(isinstance(name, str) for name in self.names)
+        _check_size(given, table, None if by_name else len(self.names))
+        labels = given.labels(table)
+        if labels != self.names and (by_name or set(labels) == set(self.names)):
+            table = given.select(table, find_columns(self.names, labels, "The plan was fitted on"))
+        renamed = container.named and given.labels(table) != self.names
+        if renamed or (given is not container and (given.named or container.named)):
+            table = container.from_pandas(given.to_pandas(table).set_axis(self.names, axis=1))
+        if container.name == "pandas":
+            table = self._with_categories(table)
+        try:
+            values = container.numbers(table, self.noisy)
+        except Exception as error:
+            raise self._not_a_number(container.to_pandas(table)) or error from None
+        return Rows(self, table, values, np.arange(len(values)))
+
+    @cached_property
+    def _categories(self) -> dict[Hashable, pd.CategoricalDtype]:
+        return {c.name: pd.CategoricalDtype(c.levels, c.ordered) for c in self.columns if c.levels}
+
+    def _with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Give each category column the levels of training, so that its codes mean the same."""
+        dtypes = frame.dtypes.to_dict() if self._categories else {}
+        for name, wanted in self._categories.items():
+            dtype = dtypes[name]
+            levels = plain_values(dtype.categories) if dtype.name == "category" else None
+            if levels != wanted.categories.tolist():
+                series = frame[name].astype("category").cat.remove_unused_categories()
+                series = series.cat.rename_categories(plain_values(series.cat.categories))
+                new = series.cat.categories.difference(wanted.categories, sort=False)
+                known = wanted.categories.append(new) if len(new) else wanted.categories
+                frame = frame.copy(deep=False)
+                frame[name] = series.cat.set_categories(known, ordered=wanted.ordered)
+        return frame
+
+    def _not_a_number(self, frame: pd.DataFrame) -> Exception | None:
+        for place in self.noisy:
+            series = frame.iloc[:, place].astype(object)
+            for row, value in enumerate(series.where(series.notna(), np.nan)):
+                try:
+                    float(value)
+                except (TypeError, ValueError) as error:
+                    return type(error)(
+                        f"column {self.names[place]!r} held numbers when the plan was fitted, but "
+                        f"row {row} holds {value!r}: {error}"
+                    )
+        return None
+
+    def probe(self) -> Any:
+        # Each column steps through its typical values in its own order, fixed for all time.
+        rows = np.arange(_PROBE_ROWS)
+        series = {}
+        for place, column in enumerate(self.columns):
+            typical = column.typical or ["?" if column.kind == "text" else np.nan]
+            picks = (rows * (2 * place + 3) * 2654435761 + place) % 1009 % len(typical)
+            values = pd.Series([typical[pick] for pick in picks])
+            if column.kind == "date":
+                values = pd.to_datetime(values)
+            elif column.kind == "integer" and column.typical:
+                values = values.astype(np.int64)
+            elif column.kind == "number" and self.container == "tensor":
+                values = values.astype(np.float32)
+            series[column.name] = values
+        return CONTAINERS[self.container].from_pandas(self._with_categories(pd.DataFrame(series)))
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "perturbed": [self.names[place] for place in self.noisy],
+            "left_alone": {str(c.name): c.left_alone for c in self.columns if c.left_alone},
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        return cls(**saved | {"columns": tuple(Column(**column) for column in saved["columns"])})
+
+
+class Rows(Batch, Data):
+    def __init__(self, schema: TableSchema, table: Any, values: np.ndarray, positions: np.ndarray):
+        super().__init__(values)
+        self.schema, self.table, self.positions = schema, table, positions
+        self.container = CONTAINERS[schema.container]
+        self.batch_size = int(np.clip(2**20 // len(schema.columns), 64, 2**15))
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        table = self.container.take(self.table, rows)
+        return type(self)(self.schema, table, self.values[rows], self.positions[rows])
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        for start in range(0, len(self), size):
+            yield self.take(slice(start, start + size))
+
+    def hashes(self) -> np.ndarray:
+        frame = self.container.to_pandas(self.table)
+        total = np.zeros(len(self), np.uint64)
+        for place, column in enumerate(self.schema.columns):
+            series = frame.iloc[:, place]
+            if column.kind in ("number", "integer"):
+                values = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+                if not column.left_alone:  # single precision survives a trip through a CSV file
+                    values = values.clip(-3e38, 3e38).astype(np.float32)
+                values = np.nan_to_num(values, nan=-1.2345e30) + 0.0
+            else:
+                values = series.astype(str).where(series.notna(), "").to_numpy(object)
+            total = total * np.uint64(1_000_003) ^ pd.util.hash_array(values)
+        return total
+
+    def constrain(self, candidates: np.ndarray, bounded: bool) -> np.ndarray:
+        floor, whole, (low, high) = self.schema.bounds
+        if bounded and np.isfinite(floor).any():
+            lowest = self.memo("floor", lambda: np.minimum(self.values, floor))
+            np.maximum(candidates, lowest, out=candidates)
+        if whole.any():
+            own = self.values[:, whole]
+            rounded = np.rint(candidates[..., whole])
+            candidates[..., whole] = rounded.clip(np.minimum(own, low), np.maximum(own, high))
+        gaps = self.memo("gaps", lambda: np.nonzero(~np.isfinite(self.values)))
+        candidates[:, *gaps] = self.values[gaps]
+        return candidates
+
+    def feed(self, candidates: np.ndarray) -> Any:
+        passes, rows, width = candidates.shape
+        numbers = candidates.reshape(passes * rows, width)
+        if self.schema.single_precision:
+            numbers = numbers.astype(np.float32)
+        whole = self.schema.bounds[1]
+        if whole.any():
+            whole = whole & np.isfinite(self.values).all(axis=0)
+        return self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
+
+
+def _check_size(given: Container, table: Any, width: int | None) -> None:
+    if not len(table) or not table.shape[1]:
+        raise ValueError(f"X is empty: it has shape {tuple(table.shape)}.")
+    if table.shape[1] > limits.COLUMNS:
+        raise ValueError(f"X has {table.shape[1]:,} columns; the limit is {limits.COLUMNS:,}.")
+    if width not in (None, 1) and given.name == "vector":
+        raise ValueError(
+            f"X has one axis, but the model takes rows of {width} columns. Reshape your data to "
+            "(rows, columns): one row is X[None]."
+        )
+    if width not in (None, table.shape[1]):
+        raise ValueError(f"X has {table.shape[1]} columns, but the model takes {width}.")
+
+
+def _as_trained(frame: pd.DataFrame, named: bool, needs: Needs) -> pd.DataFrame:
+    """The columns that the model was trained on, in its order."""
+    present = plain_values(frame.columns)
+    frame = frame.set_axis(present, axis=1)
+    if needs.columns is None:
+        return frame.take(find_columns(present, present, ""), axis=1)
+    if named and not (present == list(range(len(needs.columns)))):
+        places = find_columns(needs.columns, present, "The model was trained on")
+        return frame.take(places, axis=1)
+    _check_size(CONTAINERS["array"], frame, len(needs.columns))
+    return frame.set_axis(list(needs.columns), axis=1)
+
+
+def _container_for(given: Container, needs: Needs) -> str:
+    if needs.levels or (needs.container == "frame" and not given.named):
+        return "pandas"
+    return "array" if needs.container == "array" and given.named else given.name
+
+
+def _with_own_text(columns: tuple[Column, ...], frame: pd.DataFrame) -> Iterator[Column]:
+    for place, column in enumerate(columns):
+        if column.kind == "text" and not column.typical:
+            yield replace(
+                column, typical=plain_values(frame.iloc[:, place].value_counts().index[:1])
+            )
+        else:
+            yield column

@@ -1,0 +1,6 @@
+"""Sizes past which a job is refused before any work is done. See docs/limits.md."""
+
+PASSES = 4096
+COLUMNS = 100_000
+BATCH_SIZE = 2**24
+PLAN_BYTES = 2**30

@@ -1,0 +1,117 @@
+"""LightGBM, XGBoost and CatBoost: their own boosters, and what their estimators know."""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from gtta.description import Gives, Needs
+from gtta.models.base import Adapter, comes_from
+
+
+def needs_of(model: Any) -> Needs | None:
+    """What a booster, or a scikit-learn estimator around one, takes. None for any other model."""
+    if comes_from(model, "lightgbm"):
+        return _lightgbm_needs(getattr(model, "booster_", model))
+    if comes_from(model, "xgboost"):
+        return _xgboost_needs(model.get_booster() if hasattr(model, "get_booster") else model)
+    if comes_from(model, "catboost"):
+        return _needs(model.feature_names_, "{}", model.get_cat_feature_indices(), {})
+    return None
+
+
+def _needs(names: list[str], unnamed: str, categorical: list[int], levels: dict[Any, Any]) -> Needs:
+    has_names = names != [unnamed.format(place) for place in range(len(names))]
+    # Each of these libraries takes an array in place of a frame, so none insists on a container.
+    return Needs(
+        tuple(names) if has_names else None, len(names), None, frozenset(categorical), levels=levels
+    )
+
+
+def _lightgbm_needs(booster: Any) -> Needs:
+    text = booster.model_to_string(num_iteration=1)
+    listed = re.search(r"^\[categorical_feature: ([\d,]*)\]$", text, re.MULTILINE)
+    ranges = re.search(r"^feature_infos=(.*)$", text, re.MULTILINE)
+    categorical = {int(place) for place in listed[1].split(",") if place} if listed else set()
+    # A numeric feature is stored as "[least:most]", a categorical one as its levels.
+    categorical |= {
+        i for i, info in enumerate(ranges[1].split() if ranges else []) if info[0] not in "[n"
+    }
+    known = booster.pandas_categorical or []
+    levels = (
+        dict(zip(sorted(categorical), known, strict=True)) if len(known) == len(categorical) else {}
+    )
+    return _needs(booster.feature_name(), "Column_{}", sorted(categorical), levels)
+
+
+def _xgboost_needs(booster: Any) -> Needs:
+    names = booster.feature_names or [f"f{place}" for place in range(booster.num_features())]
+    categorical = [place for place, kind in enumerate(booster.feature_types or []) if kind == "c"]
+    levels = dict.fromkeys(categorical) if booster.feature_names else {}
+    return _needs(names, "f{}", categorical, levels)
+
+
+class LightGBMBooster(Adapter):
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return comes_from(model, "lightgbm") and hasattr(model, "model_to_string")
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.needs = _lightgbm_needs(model)
+        objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
+        if objective in ("binary", "cross_entropy", "multiclass", "multiclassova"):
+            self.gives = Gives("classification", "probabilities")
+        elif objective != "custom":
+            self.gives = Gives("regression")
+
+    def __call__(self, X: Any) -> Any:
+        return self.model.predict(X)
+
+
+class XGBoostBooster(Adapter):
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return comes_from(model, "xgboost") and hasattr(model, "inplace_predict")
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        self.needs = _xgboost_needs(model)
+        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+        self.margins = objective.startswith(("binary:", "multi:"))
+        self.gives = Gives("classification", "logits") if self.margins else Gives("regression")
+
+    def __call__(self, X: Any) -> Any:
+        from xgboost import DMatrix
+
+        unnamed = isinstance(X, np.ndarray)
+        matrix = DMatrix(
+            X, enable_categorical=True, feature_types=self.model.feature_types if unnamed else None
+        )
+        return self.model.predict(matrix, output_margin=self.margins, validate_features=False)
+
+
+class CatBoost(Adapter):
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return comes_from(model, "catboost")
+
+    def __init__(self, model: Any) -> None:
+        super().__init__(model)
+        if not model.is_fitted():
+            raise ValueError("This CatBoost model is not fitted yet. Train it first.")
+        self.needs = needs_of(model) or Needs()
+        loss = model.get_all_params()["loss_function"]
+        classes = np.asarray(model.classes_)
+        if len(classes) or "CrossEntropy" in loss:
+            multilabel = loss in ("MultiLogloss", "MultiCrossEntropy")
+            known = classes if len(classes) else None
+            self.gives = Gives("classification", "probabilities", known, multilabel)
+        else:
+            self.gives = Gives("regression")
+
+    def __call__(self, X: Any) -> Any:
+        if self.gives.task == "regression":
+            return self.model.predict(X)
+        return self.model.predict(X, prediction_type="Probability")

@@ -1,0 +1,66 @@
+"""torch modules, run in eval mode without gradients, and left as they were found."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gtta.arrays import is_tensor
+from gtta.models.base import Adapter, comes_from
+
+_lock = threading.Lock()
+_borrowed: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running calls, and its own mode
+
+
+@contextmanager
+def evaluating(module: Any) -> Iterator[None]:
+    """Eval mode for as long as any thread needs it. Then each layer gets its own mode back."""
+    layers = list(module.modules())
+    with _lock:
+        for layer in layers:
+            calls, mode = _borrowed.get(id(layer), (0, layer.training))
+            _borrowed[id(layer)] = (calls + 1, mode)
+        if any(layer.training for layer in layers):
+            module.eval()
+    try:
+        yield
+    finally:
+        with _lock:
+            for layer in layers:
+                calls, mode = _borrowed.pop(id(layer))
+                if calls > 1:
+                    _borrowed[id(layer)] = (calls - 1, mode)
+                elif mode:
+                    layer.training = True
+
+
+class TorchModule(Adapter):
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return comes_from(model, "torch") and hasattr(model, "modules")
+
+    def __init__(self, model: Any) -> None:
+        import torch
+
+        super().__init__(model)
+        self.takes_indices = any(isinstance(m, torch.nn.Embedding) for m in model.modules())
+
+    def __call__(self, X: Any) -> Any:
+        import torch
+
+        with torch.no_grad(), evaluating(self.model):
+            return self.model(self.to_tensor(X))
+
+    def to_tensor(self, X: Any) -> Any:
+        """`X` on the module's device, in its precision."""
+        import torch
+
+        tensor = X if is_tensor(X) else torch.tensor(np.ascontiguousarray(X))
+        weight = next((p for p in self.model.parameters() if p.is_floating_point()), None)
+        if weight is None:
+            return tensor if is_tensor(X) else tensor.to(torch.get_default_dtype())
+        if self.takes_indices and not tensor.is_floating_point():
+            return tensor.to(weight.device)
+        return tensor.to(weight)

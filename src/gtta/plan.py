@@ -1,0 +1,49 @@
+"""A plan as plain data: which passes to run, and how much each counts."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gtta.inputs import Schema
+from gtta.inputs.seen import Seen
+from gtta.tasks import Task
+from gtta.views import Plain, View
+from gtta.views.base import Statistics
+
+
+@dataclass(frozen=True)
+class Step:
+    """A view's passes, which share its weight equally."""
+
+    view: View
+    weight: float = 1.0
+    temperature: float = 1.0
+
+
+@dataclass(frozen=True)
+class Mixture:
+    steps: tuple[Step, ...] = (Step(Plain()),)
+    # An input whose margin after the first step is at least this gets no more passes.
+    exit_margin: float | None = None
+    # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
+    agreement_scales: tuple[float, ...] | None = None
+
+    @property
+    def passes(self) -> int:
+        return sum(step.view.n for step in self.steps)
+
+    @property
+    def is_plain(self) -> bool:
+        return all(step.view == Plain() for step in self.steps)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    schema: Schema
+    task: Task
+    seed: int
+    statistics: Statistics = field(default_factory=dict)
+    mixture: Mixture = Mixture()
+    plain_temperature: float = 1.0  # what the plain model would get, for reports
+    fingerprint: np.ndarray | None = None  # the model's outputs on the schema's probe
+    seen: dict[str, Seen] = field(default_factory=dict)  # the inputs of "fit" and of "tune"

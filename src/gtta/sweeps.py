@@ -1,0 +1,38 @@
+"""The tutorial's sweeps over the number of copies and the size of the noise."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from gtta.inputs import Data
+from gtta.plan import Mixture, Plan, Step
+from gtta.planning import NOTHING_TO_PERTURB, Planner, check_shapes, read_targets
+from gtta.views import Plain, View
+
+
+def sweep(
+    planner: Planner,
+    plan: Plan,
+    data: Data,
+    y: Any,
+    view: View,
+    counts: Iterable[int],
+    sigmas: Iterable[float],
+) -> pd.DataFrame:
+    if not plan.schema.can_vary:
+        raise ValueError(NOTHING_TO_PERTURB)
+    if not hasattr(view, "sigma"):
+        raise ValueError(f"{view} has no sigma to sweep.")
+    targets, task = read_targets(plan, data, y), plan.task
+    ensemble = planner.ensemble(planner.with_statistics(plan, data, [view]))
+    rows = []
+    for n, sigma in [(0, 0.0), *product(counts, sigmas)]:
+        copies = [Step(replace(view, n=n, sigma=sigma), n / (n + 1))] if n else []  # type: ignore[type-var]
+        mean = ensemble.run(data, Mixture((Step(Plain(), 1 / (n + 1)), *copies))).mean
+        check_shapes(targets, mean)
+        scores = {name: task.metrics[name](targets, mean) for name in task.shown}
+        rows.append({"n": n, "sigma": sigma} | scores)
+    return pd.DataFrame(rows)

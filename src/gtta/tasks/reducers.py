@@ -1,0 +1,123 @@
+"""Reducers combine a batch's outputs, pass after pass, on NumPy or on torch's device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gtta.arrays import Array, like, namespace, spread_over, to_numpy
+
+
+@dataclass(frozen=True)
+class Outcome:
+    mean: np.ndarray
+    std: np.ndarray
+    passes: np.ndarray
+    failed: np.ndarray  # how many of an input's passes were left out, for not being finite
+
+
+class Reducer(ABC):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.passes = np.zeros(count, np.int64)
+        self.failed: Array = None
+
+    def add(
+        self, rows: np.ndarray, outputs: Array, weights: np.ndarray, steps: np.ndarray
+    ) -> Array:
+        """Take outputs of shape (passes, rows, ...), with each pass's weight and step.
+
+        Returns which of them were finite, and so were used.
+        """
+        xp = namespace(outputs)
+        where = slice(None) if len(rows) == self.count else rows
+        if self.failed is None:
+            self.failed = like(np.zeros(self.count), outputs)
+        # A sum is finite only if all of its terms are.
+        finite = xp.isfinite(xp.einsum("pij->pi", outputs.reshape((*outputs.shape[:2], -1))))
+        self.passes[where] += len(outputs)
+        self.failed[where] += xp.sum(~finite, axis=0)
+        counted = spread_over(finite * like(weights[:, None], outputs), outputs.ndim)
+        self._add(where, xp.where(spread_over(finite, outputs.ndim), outputs, 0), counted, steps)
+        return finite
+
+    def finish(self) -> Outcome:
+        mean, std = self.moments()
+        failed = to_numpy(self.failed).astype(np.int64)
+        return Outcome(to_numpy(mean), to_numpy(std), self.passes, failed)
+
+    @abstractmethod
+    def _add(
+        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
+    ) -> None: ...
+
+    @abstractmethod
+    def moments(self) -> tuple[Array, Array]:
+        """The result and its standard deviation, over the passes so far."""
+
+
+class RunningMean(Reducer):
+    """Sums deviations from the first pass: no digits are lost, and memory does not grow."""
+
+    first: Array = None
+
+    def _add(
+        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
+    ) -> None:
+        xp = namespace(outputs)
+        if self.first is None:
+            self.first = outputs[0] + 0
+            self.sum, self.squares = xp.zeros_like(self.first), xp.zeros_like(self.first)
+            self.weight = xp.zeros_like(weights[0])
+        deviations = outputs - self.first[where]
+        weighted = weights * deviations
+        self.weight[where] += xp.sum(weights, axis=0)
+        self.sum[where] += xp.sum(weighted, axis=0)
+        self.squares[where] += xp.sum(weighted * deviations, axis=0)
+
+    def moments(self) -> tuple[Array, Array]:
+        xp = namespace(self.first)
+        weight = xp.where(self.weight > 0, self.weight, 1)
+        shift = self.sum / weight
+        return self.first + shift, xp.sqrt(xp.abs(self.squares / weight - shift**2))
+
+
+class Kept(Reducer):
+    """Keeps every output of its batch, for a median or to choose one step for each input."""
+
+    def __init__(
+        self,
+        count: int,
+        median: bool,
+        choice: tuple[Callable[[np.ndarray], np.ndarray], Sequence[float]] | None = None,
+    ) -> None:
+        super().__init__(count)
+        self.median, self.choice = median, choice
+        self.parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def _add(
+        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
+    ) -> None:
+        all_outputs, all_weights = np.zeros((2, len(outputs), self.count, *outputs.shape[2:]))
+        all_outputs[:, where], all_weights[:, where] = to_numpy(outputs), to_numpy(weights)
+        self.parts.append((all_outputs, all_weights, steps))
+
+    def moments(self) -> tuple[Array, Array]:
+        outputs, weights, steps = map(np.concatenate, zip(*self.parts, strict=True))
+        if self.choice:
+            agreement, scales = self.choice
+            scores = [agreement(outputs[steps == i]) * scale for i, scale in enumerate(scales)]
+            weights *= spread_over(steps[:, None] == np.argmax(scores, axis=0), weights.ndim)
+        weights /= np.maximum(weights.sum(axis=0), 1e-300)
+        mean = (weights * outputs).sum(axis=0)
+        std = np.sqrt((weights * (outputs - mean) ** 2).sum(axis=0))
+        return (_weighted_median(outputs, weights) if self.median else mean), std
+
+
+def _weighted_median(outputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Midway between the two middle values where the weight splits evenly, as a median is."""
+    order = outputs.argsort(axis=0)
+    below = np.take_along_axis(weights, order, axis=0).cumsum(axis=0)
+    middle = np.stack([(below > 0.5 + slack).argmax(axis=0) for slack in (-1e-9, 1e-9)])
+    return np.take_along_axis(np.take_along_axis(outputs, order, axis=0), middle, axis=0).mean(0)

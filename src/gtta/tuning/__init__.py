@@ -1,0 +1,1 @@
+"""Chooses a plan's mixture, with labels or without. Knows nothing of frameworks."""

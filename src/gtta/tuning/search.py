@@ -1,0 +1,146 @@
+"""Chooses a mixture on labelled inputs, and measures it on inputs that did not choose it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gtta.plan import Mixture, Step
+from gtta.tasks.metrics import Metric
+from gtta.tuning.cache import Cache
+from gtta.tuning.weights import sparse_weights, sum_by_group
+from gtta.views import Plain, View
+
+LEAST_INPUTS, LEAST_GROUPS = 20, 4
+FOLDS = 5
+TEMPERATURE_RISK = 2.0
+EXIT_SHARE = 0.02  # of the mixture's squared effect on the outputs, which early exit may give up
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A way of choosing: its choice on all inputs, and its outputs on each input when held out."""
+
+    mixture: Mixture
+    outputs: np.ndarray
+    passes: np.ndarray
+
+
+class Search:
+    def __init__(
+        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric, budget: int
+    ) -> None:
+        self.cache, self.task, self.targets = cache, cache.task, targets
+        self.groups, self.metric, self.budget = groups, metric, budget
+        self.views = list(cache.outputs)
+        squared = self.task.metrics["squared_loss"]
+        # Least squares finds the best weights for a mean under squared loss; else it is a start.
+        self.exact = metric.measure is squared.measure and self.task.combine != "median"
+        smooth = metric.power is not None and not metric.higher_is_better
+        self.temperatures = np.ones(1) if self.task.combine == "vote" else self.task.temperatures
+        self.losses = {
+            view: np.array(
+                [
+                    (metric if smooth else squared).measure(targets, cache.mean(view, t))
+                    for t in self.temperatures
+                ]
+            )
+            for view in (self.views if len(self.temperatures) > 1 else ())
+        }
+
+    def cross_fit(self, views: list[View], seed: int) -> Trial:
+        everything = np.arange(len(self.targets))
+        folds = np.random.default_rng(seed).permutation(self.groups.max() + 1)[self.groups] % FOLDS
+        outputs, passes = np.empty_like(self.cache.plain), np.empty(len(folds), np.int64)
+        for fold in np.unique(folds):
+            held, mixture = everything[folds == fold], self.choose(views, everything[folds != fold])
+            outputs[held], passes[held] = self.cache.replay(mixture, held)
+        return Trial(self.choose(views, everything), outputs, passes)
+
+    def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
+        steps = [Step(view, 1.0, self._temperature(view, rows)) for view in views]
+        if len(steps) == 1:
+            return Mixture(tuple(steps))
+        means = [self.task.scaled(self.cache.kept_mean(s.view, s.temperature)[rows]) for s in steps]
+        costs = np.array([view.n for view in views])
+        targets = self.task.scaled(self.targets[rows])
+        weights = sparse_weights(np.array(means), targets, self.groups[rows], costs, self.budget)
+        if not self.exact:
+            weights = self._refine(steps, weights, costs, rows)
+        return self._with_early_exit(_mixture(steps, weights), rows)
+
+    def _temperature(self, view: View, rows: np.ndarray) -> float:
+        if view not in self.losses:
+            return 1.0
+        losses = self.losses[view][:, rows]
+        own = losses[self.temperatures == 1][0]
+        changes = (losses - own) / max(own.sum(), 1e-300)
+        risks = (sum_by_group(changes, self.groups[rows]) ** 2).sum(axis=1)
+        # The last term keeps a model that makes no mistakes here from being sharpened without end.
+        prior = np.log(self.temperatures) ** 2 / len(rows)
+        return float(
+            self.temperatures[np.argmin(changes.sum(axis=1) + TEMPERATURE_RISK * risks + prior)]
+        )
+
+    def _refine(
+        self, steps: list[Step], weights: np.ndarray, costs: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """Move weight to one view at a time, for as long as that lowers the user's metric."""
+        means = np.array([self.cache.kept_mean(s.view, s.temperature)[rows] for s in steps])
+        targets = self.targets[rows]
+
+        def loss(trial: np.ndarray) -> float:
+            if costs[trial > 0].sum() > self.budget:
+                return np.inf
+            if self.task.combine == "median":
+                return self.metric.loss(targets, self.cache.replay(_mixture(steps, trial), rows)[0])
+            return self.metric.loss(targets, np.tensordot(trial, means, 1))
+
+        corners = np.eye(len(steps))
+        for share in (0.5, 0.25, 0.25, 0.125):
+            trials = [weights, corners[0], *((1 - share) * weights + share * corners)]
+            weights = min(trials, key=loss)
+        return weights
+
+    def _with_early_exit(self, mixture: Mixture, rows: np.ndarray) -> Mixture:
+        """Stop after the first step where, on these rows, the others change next to nothing."""
+        first = self.cache.kept_mean(mixture.steps[0].view, mixture.steps[0].temperature)[rows]
+        margins = self.task.margin(first)
+        if margins is None or len(mixture.steps) == 1:
+            return mixture
+        final = self.cache.replay(mixture, rows)[0]
+        order = np.argsort(-margins)
+        margins = margins[order]
+        effects = np.cumsum((self.task.scaled(final - first) ** 2).sum(axis=1)[order])
+        flips = np.cumsum(self.task.scaled(final.argmax(1) != first.argmax(1)).mean(axis=1)[order])
+        harmless = (effects <= EXIT_SHARE * effects[-1]) & (flips <= 0.001 * len(rows))
+        # The threshold lies between two margins, so that rounding cannot move an input across it.
+        cuts = np.flatnonzero(harmless[:-1] & (margins[:-1] - margins[1:] > 1e-7))
+        if not len(cuts) or cuts[-1] < max(0.1 * len(rows), 30):
+            return mixture
+        return replace(mixture, exit_margin=float(margins[cuts[-1] : cuts[-1] + 2].mean()))
+
+
+def _mixture(steps: list[Step], weights: np.ndarray) -> Mixture:
+    """The steps that have weight: first the cheapest, which early exit runs alone."""
+    used = [replace(step, weight=float(w)) for step, w in zip(steps, weights, strict=True) if w > 0]
+    return Mixture(tuple(sorted(used, key=lambda s: (s.view.n, s.view != Plain(), -s.weight))))
+
+
+def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
+    """The winner, the plain model with a temperature, and the mixture. A tie goes to the cheaper."""
+    tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
+    plain = Trial(Mixture(), search.cache.plain, tempered.passes)
+    # A temperature cannot change a metric of ranks or labels, so squared loss breaks such ties.
+    squared = search.task.metrics["squared_loss"]
+    free = min(
+        plain,
+        tempered,
+        key=lambda t: (
+            round(search.metric.loss(search.targets, t.outputs), 12),
+            squared(search.targets, t.outputs),
+        ),
+    )
+    wins = search.metric.loss(search.targets, mixed.outputs) < search.metric.loss(
+        search.targets, free.outputs
+    )
+    return (mixed if wins and not mixed.mixture.is_plain else free), free, mixed

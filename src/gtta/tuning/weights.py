@@ -1,0 +1,58 @@
+"""Non-negative weights that sum to 1 and lower the squared loss, within a budget of passes."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+# In units of the plain model's loss. Both penalties fade as 1 / (number of inputs).
+RIDGE = 10.0  # on each view's squared weight: shrinks toward the plain input, and spreads the rest
+RISK = 50.0  # on the variance of the estimated gain: distrusts a gain that rests on a few inputs
+WORTH = 0.003  # the share of the whole gain that a pass must add to be kept
+
+
+def sum_by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Sums of centred values over the last axis, whose squares add up to the total's variance."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    return np.array([np.bincount(groups, row) for row in np.atleast_2d(centred)])
+
+
+def sparse_weights(
+    means: np.ndarray, targets: np.ndarray, groups: np.ndarray, costs: np.ndarray, budget: int
+) -> np.ndarray:
+    """Weights for means of shape (views, inputs, numbers), the plain input first."""
+    errors = means[0] - targets
+    plain_loss = float(np.vdot(errors, errors))
+    weights = np.eye(len(means))[0]
+    if plain_loss == 0:
+        return weights
+    changes = means - means[0]
+    slopes = np.einsum("vid,id->vi", changes, errors) / plain_loss
+    flat, by_group = changes.reshape(len(means), -1), sum_by_group(slopes, groups)
+    ridge = np.diag(RIDGE / len(targets) * (1 - weights))
+    # The penalised change in loss is w·quadratic·w + 2·linear·w.
+    quadratic = flat @ flat.T / plain_loss + RISK * by_group @ by_group.T + ridge
+    linear = slopes.sum(axis=1)
+
+    def solve(chosen: np.ndarray) -> tuple[float, np.ndarray]:
+        found = np.zeros(len(means))
+        found[chosen] = _on_simplex(quadratic[np.ix_(chosen, chosen)], linear[chosen])
+        return float(found @ quadratic @ found + 2 * linear @ found), found
+
+    change, weights = solve(np.flatnonzero(costs <= budget))
+    price = -change * WORTH
+    while len(chosen := np.flatnonzero(weights)) > 1:
+        without = [solve(np.delete(chosen, place)) for place in range(len(chosen))]
+        losses = (np.array([result[0] for result in without]) - change) / costs[chosen]
+        if costs[chosen].sum() <= budget and losses.min() > price:
+            break
+        change, weights = without[losses.argmin()]
+    return weights if change < 0 else np.eye(len(means))[0]
+
+
+def _on_simplex(quadratic: np.ndarray, linear: np.ndarray) -> np.ndarray:
+    """Non-negative least squares, with a stiff term that holds the sum at 1."""
+    # A view that wrecks the outputs has huge entries; scaling keeps the others' digits.
+    stiffness, scale = 100.0, 1 / np.sqrt(1 + np.diag(quadratic))
+    scaled = (quadratic + stiffness) * np.outer(scale, scale) + 1e-9 * np.eye(len(linear))
+    root = np.linalg.cholesky(scaled)
+    weights = scale * nnls(root.T, np.linalg.solve(root, (stiffness - linear) * scale))[0]
+    return weights / weights.sum()

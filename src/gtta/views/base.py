@@ -1,0 +1,151 @@
+"""What every view offers, and what it may learn from."""
+
+import hashlib
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from gtta import limits
+from gtta.arrays import Array, like, namespace, to_numpy
+from gtta.errors import check_choice, check_count
+from gtta.inputs import Batch, Data, Values
+from gtta.inputs.base import Memo
+from gtta.subspace import noise_bank
+
+Statistics = dict[str, dict[str, np.ndarray]]
+# Gives a new array of shape (draws, inputs, ...), and leaves the batch as it is.
+Sampler = Callable[[Values, range], Array]
+
+
+class Lesson(Memo):
+    """The inputs that views learn from, and the statistics that they have learned so far.
+
+    `respond` gives the model's outputs on a batch's candidates, as (passes, inputs, numbers).
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        respond: Callable[[Batch, Array], np.ndarray],
+        seed: int,
+        statistics: Statistics,
+    ) -> None:
+        super().__init__()
+        self.data, self.respond, self.seed, self.statistics = data, respond, seed, statistics
+
+    def learn(
+        self, name: str, compute: Callable[[], dict[str, np.ndarray]]
+    ) -> dict[str, np.ndarray]:
+        if name not in self.statistics:
+            self.statistics[name] = compute()
+        return self.statistics[name]
+
+    def sample(self, most: int) -> Batch:
+        return self.memo(most, lambda: next(self.data.sample(most, self.seed).batches(most)))
+
+
+class View(ABC):
+    """A way to change inputs. Subclasses are frozen dataclasses, so a view is plain data."""
+
+    kinds: ClassVar[tuple[str, ...] | None] = None  # of input that it suits; None for all
+    n: int = 1  # its number of passes
+
+    def __post_init__(self) -> None:
+        check_count("n", self.n, limits.PASSES)
+
+    @property
+    def bounded(self) -> bool:
+        """Whether its candidates are kept within the inputs' natural bounds."""
+        return True
+
+    def learn(self, lesson: Lesson) -> None:  # noqa: B027
+        """Add to the lesson the statistics that `sampler` will need."""
+
+    @abstractmethod
+    def sampler(self, statistics: Statistics, seed: int) -> Sampler: ...
+
+    def variants(self) -> tuple["View", ...]:
+        """The views among which this one stands for a choice, or itself."""
+        return (self,)
+
+    def with_passes(self, n: int) -> Self:
+        """The same view with `n` passes, if that is a setting of it."""
+        adjustable = any(field.name == "n" for field in fields(self))  # type: ignore[arg-type]
+        return replace(self, n=n) if adjustable else self  # type: ignore[type-var]
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in settings.items()}
+        return {"view": type(self).__name__} | plain
+
+    def __str__(self) -> str:
+        """The view as it would be written, without the settings that are at their default."""
+        defaults = {field.name: field.default for field in fields(self)}  # type: ignore[arg-type]
+        settings = [f"{k}={v!r}" for k, v in self.to_dict().items() if v != defaults.get(k, v)]
+        return f"{type(self).__name__}({', '.join(settings)})"
+
+    def rng(self, seed: int) -> np.random.Generator:
+        """Views that differ get different noise, so that a mixture of them averages it out."""
+        numbers = [v for v in self.to_dict().values() if isinstance(v, Real)]
+        name = type(self).__name__.encode() + np.array(numbers, "<f8").tobytes()
+        return np.random.default_rng([seed, zlib.crc32(name)])
+
+    def noise_source(
+        self, kind: str, seed: int, dimensions: int, shape: Callable[[np.ndarray], np.ndarray]
+    ) -> Sampler:
+        """Standard normal noise of shape (draws, inputs or 1, dimensions), passed through `shape`."""
+        if kind == "orthogonal":
+            bank = shape(noise_bank(self.n, dimensions, self.rng(seed))[:, None])
+            moved: dict[Any, Array] = {}  # so that the bank crosses to each device once
+
+            def shared(batch: Values, draws: range) -> Array:
+                key = (str(batch.values.device), batch.values.dtype)
+                if key not in moved:
+                    moved[key] = like(bank, batch.values)
+                return moved[key][draws.start : draws.stop]
+
+            return shared
+        own = int(self.rng(seed).integers(2**63))
+
+        def independent(batch: Values, draws: range) -> Array:
+            noise = np.empty((len(draws), len(batch), dimensions))
+            for row, key in enumerate(input_keys(batch)):
+                drawn = np.random.default_rng([own, key]).standard_normal((draws.stop, dimensions))
+                noise[:, row] = drawn[draws.start :]
+            return like(shape(noise), batch.values)
+
+        return independent
+
+
+@dataclass(frozen=True)
+class Plain(View):
+    """The input as it is."""
+
+    def sampler(self, statistics: Statistics, seed: int) -> Sampler:
+        return lambda batch, draws: namespace(batch.values).stack([batch.values])
+
+
+def input_keys(batch: Values) -> list[int]:
+    """A seed for each input, from its bytes."""
+
+    def compute() -> list[int]:
+        values = to_numpy(batch.values)
+        values = np.where(np.isnan(values), np.nan, values + 0.0)  # one pattern for NaN and for 0
+        digests = (hashlib.blake2b(row.tobytes(), digest_size=8).digest() for row in values)
+        return [int.from_bytes(digest) for digest in digests]
+
+    return batch.memo("keys", compute)
+
+
+def check_range(keyword: str, value: Any, low: float = 0, high: float = 1e6) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{keyword} must be a number from {low:g} to {high:g}, not {value!r}.")
+
+
+def check_noise(noise: str) -> None:
+    check_choice("noise", noise, ("orthogonal", "independent"))

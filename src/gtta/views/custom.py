@@ -1,0 +1,67 @@
+"""A user's own function as a view."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from gtta.arrays import Array, like, namespace
+from gtta.inputs import Values
+from gtta.views.base import Sampler, Statistics, View, input_keys
+
+
+@dataclass(frozen=True)
+class Custom(View):
+    """`function(batch, rng)` returns the batch changed, in the same shape.
+
+    For a table, the batch is a float array of the columns that take noise. A function that draws
+    from `rng` is called for each input alone, so that no result depends on its batch.
+
+    Args:
+        n: The number of passes.
+        name: What a saved plan calls it. By default, the function's name.
+    """
+
+    function: Callable[[Any, np.random.Generator], Any]
+    _: KW_ONLY
+    n: int = 1
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.name:
+            own = getattr(self.function, "__name__", type(self.function).__name__)
+            object.__setattr__(self, "name", own)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"view": "Custom", "name": self.name, "n": self.n}
+
+    def draws_at_random(self, values: Array) -> bool:
+        rng = np.random.default_rng(0)
+        before = rng.bit_generator.state
+        self._apply(values[:1], rng)
+        return rng.bit_generator.state != before
+
+    def _apply(self, values: Array, rng: np.random.Generator) -> Array:
+        changed = like(self.function(values + 0, rng), values)
+        if changed.shape != values.shape:
+            raise ValueError(
+                f"The view {self.name} turned a batch of shape {tuple(values.shape)} into "
+                f"{tuple(changed.shape)}. It must keep the shape."
+            )
+        return changed
+
+    def sampler(self, statistics: Statistics, seed: int) -> Sampler:
+        def sample(batch: Values, draws: range) -> Array:
+            values, xp = batch.values, namespace(batch.values)
+            if not self.draws_at_random(values):
+                return xp.stack([self._apply(values, self.rng(seed))] * len(draws))
+            changed = [
+                self._apply(values[row : row + 1], np.random.default_rng([seed, draw, key]))
+                for draw in draws
+                for row, key in enumerate(input_keys(batch))
+            ]
+            return xp.concat(changed).reshape((len(draws), *values.shape))
+
+        return sample

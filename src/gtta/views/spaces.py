@@ -1,0 +1,120 @@
+"""Coordinates in which a table's columns are comparable: standard scores, or normal ranks."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import ndtr
+
+from gtta.inputs import Values
+from gtta.views.base import Lesson, Statistics
+
+SAMPLE_ROWS = 20_000
+_REACH = 3.0  # of the rank scale, in standard deviations
+_KNOTS, _STEPS = 65, 1025
+
+
+def sample_of(lesson: Lesson) -> Values:
+    """Enough rows for quantiles and clusters, in bounded memory."""
+    width = lesson.sample(1).values.shape[1]
+    return lesson.sample(int(np.clip(2**23 // width, 256, SAMPLE_ROWS)))
+
+
+class Space(ABC):
+    name: str
+
+    def coordinates(self, batch: Values) -> np.ndarray:
+        """Where each row lies. A gap lies in the middle."""
+        return batch.memo(self.name, lambda: self._locate(batch))
+
+    @abstractmethod
+    def _locate(self, batch: Values) -> np.ndarray: ...
+
+    @abstractmethod
+    def move(self, batch: Values, steps: np.ndarray) -> np.ndarray:
+        """The rows after steps of shape (draws, rows or 1, columns), in their own units."""
+
+
+class Standard(Space):
+    name = "standard"
+
+    @staticmethod
+    def learn(lesson: Lesson) -> None:
+        def compute() -> dict[str, np.ndarray]:
+            values = np.ma.masked_invalid(next(lesson.data.batches(len(lesson.data))).values)
+            scale = values.std(axis=0).filled(0)
+            return {"mean": values.mean(axis=0).filled(0), "scale": np.where(scale > 0, scale, 1)}
+
+        lesson.learn("standard", compute)
+
+    def __init__(self, statistics: Statistics) -> None:
+        self.mean, self.scale = statistics["standard"]["mean"], statistics["standard"]["scale"]
+
+    def _locate(self, batch: Values) -> np.ndarray:
+        scores = (batch.values - self.mean) / self.scale
+        scores[~np.isfinite(scores)] = 0
+        return scores
+
+    def move(self, batch: Values, steps: np.ndarray) -> np.ndarray:
+        return batch.values + steps * self.scale
+
+
+class Ranks(Space):
+    """Each column's quantiles, laid on a normal scale. Steps are small where values crowd."""
+
+    name = "rank"
+
+    @staticmethod
+    def learn(lesson: Lesson) -> None:
+        def compute() -> dict[str, np.ndarray]:
+            levels = ndtr(np.linspace(-_REACH, _REACH, _KNOTS))
+            columns = (column[np.isfinite(column)] for column in sample_of(lesson).values.T)
+            knots = [np.quantile(c, levels) if len(c) else 0 * levels for c in columns]
+            return {"quantiles": np.array(knots)}
+
+        lesson.learn("rank", compute)
+
+    def __init__(self, statistics: Statistics) -> None:
+        knots = statistics["rank"]["quantiles"]
+        # A fine table turns the way back from a rank into a single look-up.
+        self.size = _STEPS if len(knots) <= 1024 else _KNOTS
+        places = np.linspace(0, _KNOTS - 1, self.size)
+        self.table = np.array([np.interp(places, np.arange(_KNOTS), column) for column in knots])
+        self.starts = np.arange(len(knots)) * self.size
+        self.per_unit = (self.size - 1) / (2 * _REACH)
+
+    def at(self, ranks: np.ndarray) -> np.ndarray:
+        """Each column's value at the given normal ranks."""
+        places = np.rint((ranks.clip(-_REACH, _REACH) + _REACH) * self.per_unit).astype(np.intp)
+        return self.table.take(places + self.starts)
+
+    def _places(self, batch: Values) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's place in the table, the middle one among ties, and the entry there."""
+
+        def compute() -> tuple[np.ndarray, np.ndarray]:
+            columns = np.clip(batch.values, self.table[:, 0], self.table[:, -1]).T.copy()
+            places = np.empty(columns.shape, np.intp)
+            for place, row, column in zip(places, self.table, columns, strict=True):
+                place[:] = row.searchsorted(column)
+                tied = np.flatnonzero(row.take(place, mode="clip") == column)
+                place[tied] = (place[tied] + row.searchsorted(column[tied], "right") - 1) // 2
+            places = np.where(np.isfinite(batch.values), places.T, self.size // 2)
+            return places, self.table.take(places + self.starts)
+
+        return batch.memo("places", compute)
+
+    def _locate(self, batch: Values) -> np.ndarray:
+        return self._places(batch)[0] / self.per_unit - _REACH
+
+    def move(self, batch: Values, steps: np.ndarray) -> np.ndarray:
+        places, entries = self._places(batch)
+        moved = places + np.rint(steps * self.per_unit).astype(np.intp)
+        np.clip(moved, 0, self.size - 1, out=moved)
+        moved += self.starts
+        # Moving by the table's difference keeps what lies beyond the training range.
+        candidates = self.table.take(moved)
+        candidates -= entries
+        candidates += batch.values
+        return candidates
+
+
+SPACES: dict[str, type[Standard] | type[Ranks]] = {"standard": Standard, "rank": Ranks}
