@@ -66,7 +66,7 @@ def train(kind: str, table: Table, part: Part, seed: int) -> Any:
     classify = table.task == "classification"
     if kind == "lightgbm":
         booster = lightgbm.LGBMClassifier if classify else lightgbm.LGBMRegressor
-        return booster(random_state=seed, verbose=-1).fit(*part)
+        return booster(random_state=seed, verbose=-1, n_jobs=1).fit(*part)
     if kind == "tree":
         model = (DecisionTreeClassifier if classify else DecisionTreeRegressor)(random_state=seed)
     elif kind == "forest":

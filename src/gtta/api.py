@@ -1,7 +1,7 @@
 """`GTTA`, the class that users call."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -69,10 +69,7 @@ class GTTA:
         if batch_size is not None:
             check_count("batch_size", batch_size, limits.BATCH_SIZE)
         self.model, self.task, self.seed, self.output = model, named_task(task), int(seed), output
-        several = isinstance(keep, Iterable) and not isinstance(keep, str)
-        self._options = InputOptions(
-            keep=tuple(keep) if several else () if keep is None else (keep,)
-        )  # type: ignore[arg-type]
+        self._options = InputOptions(keep=() if keep is None else _as_tuple(keep))
         self._planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
         self._ensemble: Ensemble | None = None
 
@@ -132,9 +129,16 @@ class GTTA:
 
     def predict(self, X: Any) -> Prediction:
         """The result for each input, with its spread over the views."""
+        return next(self.predict_parts([X]))
+
+    def predict_parts(self, parts: Iterable[Any]) -> Iterator[Prediction]:
+        """As `predict`, on data too large to hold at once: a `Prediction` for each part."""
         ensemble = self._ready("predict")
-        plan = ensemble.plan
-        return plan.task.finish(ensemble.run(self._planner.open(plan, X), plan.mixture))
+        plan, start = ensemble.plan, 0
+        for X in parts:
+            data = self._planner.open(plan, X)
+            data.positions, start = data.positions + start, start + len(data)
+            yield plan.task.finish(ensemble.run(data, plan.mixture))
 
     def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
         """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
@@ -182,10 +186,9 @@ class GTTA:
         cls, path: str | os.PathLike[str], model: Any, *, views: Sequence[ViewLike] = ()
     ) -> Self:
         """Read a plan for the model that it was made with. `views` are your own functions."""
-        plan, settings = load_plan(path, _named(views) or () if views else ())
-        tta = cls(
-            model, plan.task, seed=plan.seed, **settings | {"views": settings["views"] or "auto"}
-        )
+        plan, settings = load_plan(path, _as_tuple(views))
+        settings["views"] = settings["views"] or "auto"
+        tta = cls(model, plan.task, seed=plan.seed, **settings)
         if plan.fingerprint is not None:
             other = f"{path} was made with another model"
             try:
@@ -223,11 +226,16 @@ class GTTA:
         return vars(self) | {"_ensemble": None}  # it holds closures, and is made again on demand
 
 
+def _as_tuple(one_or_more: Any) -> tuple[Any, ...]:
+    several = isinstance(one_or_more, Iterable) and not isinstance(one_or_more, str)
+    return tuple(one_or_more) if several else (one_or_more,)
+
+
 def _named(views: Any) -> tuple[ViewLike, ...] | None:
     if isinstance(views, str):
         check_choice("views", views, ("auto",))
         return None
-    named = tuple(views) if isinstance(views, Iterable) else (views,)
+    named = _as_tuple(views)
     if not named:
         raise ValueError("views is empty. Name at least one, or pass 'auto'.")
     for view in named:

@@ -15,7 +15,7 @@ class Needs:
     width: int | None = None
     container: str | None = None  # "array" or "frame", if it takes only one of them
     categorical: frozenset[Hashable] = frozenset()
-    text: frozenset[Hashable] = frozenset()  # categorical, with levels that are strings
+    text: Mapping[Hashable, list[str]] = field(default_factory=dict)  # the strings that it knows
     # Columns that must have the dtype "category", with their levels where the model knows them.
     levels: Mapping[Hashable, list[Any] | None] = field(default_factory=dict)
 

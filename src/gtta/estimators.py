@@ -158,9 +158,9 @@ class GTTAClassifier(ClassifierMixin, _GTTAEstimator):  # type: ignore[misc]
         if not isinstance(classes, list):
             return mean
         # Several targets get an array each, as they do from scikit-learn's own classifiers.
-        known = prediction.classes if mean.ndim == 3 else np.arange(2)
+        known = np.asarray(prediction.classes) if mean.ndim == 3 else np.arange(2)
         mean = mean if mean.ndim == 3 else np.stack([1 - mean, mean], axis=1)
-        return [mean[:, np.isin(known, own), target] for target, own in enumerate(classes)]
+        return [mean[:, :, target][:, np.isin(known, own)] for target, own in enumerate(classes)]
 
 
 class GTTARegressor(RegressorMixin, _GTTAEstimator):  # type: ignore[misc]

@@ -16,8 +16,10 @@ from gtta.report import Report, measured
 def evaluate(ensemble: Ensemble, parts: Iterable[tuple[Data, Any, Any]], metric: Any) -> Report:
     """Each part holds inputs, their labels, and their groups or None."""
     plan, task = ensemble.plan, ensemble.plan.task
-    columns, groups, seconds, deciding = [], [], np.zeros(2), None
+    columns: list[tuple[np.ndarray, ...]] = []
+    groups, seconds, deciding = [], np.zeros(2), None
     for data, y, part_groups in parts:
+        data.positions = data.positions + sum(len(column[0]) for column in columns)
         targets = read_targets(plan, data, y)
         if not callable(metric):
             deciding = task.metric(metric, targets)

@@ -19,7 +19,7 @@ from gtta.report import Report, measured, unmeasured
 from gtta.tasks import Task, settle_task
 from gtta.tuning import unlabelled
 from gtta.tuning.cache import Cache
-from gtta.tuning.candidates import DEFAULT_BUDGET, candidates, cautious_candidates
+from gtta.tuning.candidates import DEFAULT_BUDGET, OUTLIER_GUARD, candidates, cautious_candidates
 from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS, Search, tune_with_labels
 from gtta.views import Custom, Plain, View
 from gtta.views.base import Lesson
@@ -74,7 +74,7 @@ class Planner:
 
     def on_probe(self, plan: Plan) -> np.ndarray:
         outputs = self.ensemble(plan).outputs(self.open(plan, plan.schema.probe()), [Plain()])
-        return plan.task.fingerprint(to_numpy(outputs[Plain()])[0].astype(np.float64))
+        return plan.task.magnified(to_numpy(outputs[Plain()])[0].astype(np.float64), floor=1e-5)
 
     def named_views(self, data: Data) -> list[View]:
         def as_view(view: Any) -> View:
@@ -101,7 +101,9 @@ class Planner:
 
         def respond(batch: Batch, candidates: Array) -> np.ndarray:
             outputs = to_numpy(responder(batch, batch.constrain(candidates, bounded=True)))
-            flat = plan.task.scaled(outputs.reshape(-1, *outputs.shape[2:]))
+            flat = plan.task.scaled(
+                plan.task.magnified(outputs.reshape(-1, *outputs.shape[2:]), floor=0.01)
+            )
             return flat.reshape(*outputs.shape[:2], -1)
 
         lesson = Lesson(data, respond, plan.seed, dict(plan.statistics))
@@ -173,9 +175,14 @@ class Planner:
         check_shapes(targets, cache.plain)
         if not np.isfinite(deciding(targets, cache.plain)):
             raise ValueError(f"The {deciding.label} is not defined on these labels.")
-        winner, free, mixed = tune_with_labels(
-            Search(cache, targets, codes, deciding, budget), plan.seed
-        )
+        prior = {}
+        if self.views is None:
+            prior = (
+                unlabelled.cautious_weights(cache, cautious_candidates(budget), reach=2)
+                | OUTLIER_GUARD
+            )
+        search = Search(cache, targets, codes, deciding, budget, prior)
+        winner, free, mixed = tune_with_labels(search, plan.seed)
 
         notes = cache.notes if plan.schema.can_vary else [NOTHING_TO_PERTURB]
         if winner is not mixed and len(cache.outputs) > 1:

@@ -1,1 +1,20 @@
-def main(): ...
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import os
+import sys
+import warnings
+
+from gtta.cli.commands import app
+
+
+def main() -> None:
+    warnings.formatwarning = lambda message, *where, **named: f"Warning: {message}\n"
+    try:
+        app(prog_name="gtta")
+    except Exception as error:
+        if os.environ.get("GTTA_TRACEBACK"):
+            raise
+        expected = isinstance(error, ValueError | TypeError | OSError | ImportError)
+        hint = f" ({type(error).__name__}; set GTTA_TRACEBACK=1 to see where)"
+        print(f"Error: {error}{'' if expected else hint}", file=sys.stderr)
+        sys.exit(1)

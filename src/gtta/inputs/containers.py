@@ -78,14 +78,14 @@ class Vectors(Arrays):
 
     name = "vector"
 
-    def rebuild(self, *args: Any) -> Any:  # type: ignore[override]
+    def rebuild(self, *args: Any) -> Any:
         return super().rebuild(*args)[:, 0]
 
 
 class Tensors(Arrays):
     name = "tensor"
 
-    def rebuild(self, *args: Any) -> Any:  # type: ignore[override]
+    def rebuild(self, *args: Any) -> Any:
         import torch
 
         return torch.from_numpy(super().rebuild(*args))

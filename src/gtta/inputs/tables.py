@@ -1,6 +1,7 @@
 """Tables: the columns that take noise become a float64 matrix, and the others ride along."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -54,7 +55,14 @@ class TableSchema(Schema):
         single = given.named and floats == {np.dtype(np.float32)}
         schema = cls(_container_for(given, needs), tuple(columns), single)
         sample = given.from_pandas(frame.iloc[sample_rows(len(frame), 64, 0)])
-        return schema._adapted(frame, sample, needs, call)
+        try:
+            return schema._adapted(frame, sample, needs, call)
+        except Exception:
+            # A function does not say what it takes, and many take only arrays.
+            if given.named and needs.container is None:
+                with suppress(Exception):
+                    return replace(schema, container="array")._adapted(frame, sample, needs, call)
+            raise
 
     def _adapted(self, frame: pd.DataFrame, sample: Any, needs: Needs, call: Call) -> Self:
         """The schema, changed for what the model turns out to accept."""
@@ -186,7 +194,8 @@ class TableSchema(Schema):
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        return cls(**saved | {"columns": tuple(Column(**column) for column in saved["columns"])})
+        columns = tuple(Column(**column) for column in saved["columns"])
+        return cls(saved["container"], columns, saved["single_precision"])
 
 
 class Rows(Batch, Data):
@@ -263,7 +272,7 @@ def _as_trained(frame: pd.DataFrame, named: bool, needs: Needs) -> pd.DataFrame:
     frame = frame.set_axis(present, axis=1)
     if needs.columns is None:
         return frame.take(find_columns(present, present, ""), axis=1)
-    if named and not (present == list(range(len(needs.columns)))):
+    if named and present != list(range(len(needs.columns))):
         places = find_columns(needs.columns, present, "The model was trained on")
         return frame.take(places, axis=1)
     _check_size(CONTAINERS["array"], frame, len(needs.columns))

@@ -41,7 +41,7 @@ def adapt_to_model(columns: Columns, whole: dict[int, np.ndarray], attempt: Atte
         return sum(_distance(a, b) for a, b in zip(outputs, plain, strict=True))
 
     def sides_that_jump(places: list[int]) -> float:
-        """A model that truncates jumps below a whole number; one that looks it up, on both sides."""
+        """A model that truncates jumps below a whole number; a look-up, on both sides."""
         described = rounding([place for place in whole if place not in places])
         up = shift(described, places, lambda values: values + _NUDGE)
         down = shift(described, places, lambda values: values - _NUDGE * (values != 0))

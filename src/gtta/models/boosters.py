@@ -21,12 +21,19 @@ def needs_of(model: Any) -> Needs | None:
     return None
 
 
+def has_several_targets(model: Any) -> bool:
+    if not comes_from(model, "xgboost"):
+        return False
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    return (
+        int(json.loads(booster.save_config())["learner"]["learner_model_param"]["num_target"]) > 1
+    )
+
+
 def _needs(names: list[str], unnamed: str, categorical: list[int], levels: dict[Any, Any]) -> Needs:
     has_names = names != [unnamed.format(place) for place in range(len(names))]
-    # Each of these libraries takes an array in place of a frame, so none insists on a container.
-    return Needs(
-        tuple(names) if has_names else None, len(names), None, frozenset(categorical), levels=levels
-    )
+    columns, container = (tuple(names), "frame") if has_names else (None, None)
+    return Needs(columns, len(names), container, frozenset(categorical), levels=levels)
 
 
 def _lightgbm_needs(booster: Any) -> Needs:
@@ -80,7 +87,8 @@ class XGBoostBooster(Adapter):
         self.needs = _xgboost_needs(model)
         objective = json.loads(model.save_config())["learner"]["objective"]["name"]
         self.margins = objective.startswith(("binary:", "multi:"))
-        self.gives = Gives("classification", "logits") if self.margins else Gives("regression")
+        classifier = Gives("classification", "logits", multilabel=has_several_targets(model))
+        self.gives = classifier if self.margins else Gives("regression")
 
     def __call__(self, X: Any) -> Any:
         from xgboost import DMatrix

@@ -54,6 +54,7 @@ def _describe_output(model: Any) -> Gives:
         return Gives("classification", "probabilities", multilabel=True)
     binarizer = getattr(last, "_label_binarizer", getattr(last, "label_binarizer_", None))
     multilabel = getattr(binarizer, "y_type_", "").startswith("multilabel")
+    multilabel |= boosters.has_several_targets(last)
     pairwise = getattr(last, "decision_function_shape", None) == "ovo" and len(classes) > 2
     output = next((kind for kind, method in _METHODS.items() if hasattr(model, method)), "labels")
     if type(last).__name__ in _OWN_RULE or (pairwise and output == "logits"):
@@ -77,12 +78,12 @@ def _describe_input(model: Any) -> Needs:
     return replace(
         needs,
         categorical=frozenset(column for column, _ in declared),
-        text=frozenset(column for column, is_text in declared if is_text),
+        text={column: strings for column, strings in declared if strings},
     )
 
 
-def _declared(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, bool]]:
-    """The columns that `step` reads as categories, each with whether its levels are strings."""
+def _declared(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, list[str]]]:
+    """The columns that `step` reads as categories, each with the strings among its levels."""
     step = _unwrap(step)
     if hasattr(step, "steps"):
         for _, part in step.steps:
@@ -94,15 +95,15 @@ def _declared(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, bo
             yield from _declared(part, _selected(step, selection, columns))
     elif hasattr(step, "categories_"):
         for column, levels in zip(columns, step.categories_, strict=False):
-            yield column, any(isinstance(level, str) for level in levels)
+            yield column, [level for level in levels if isinstance(level, str)]
     elif getattr(step, "is_categorical_", None) is not None:
         yield from (
-            (c, False) for c, is_it in zip(columns, step.is_categorical_, strict=False) if is_it
+            (c, []) for c, is_it in zip(columns, step.is_categorical_, strict=False) if is_it
         )
     elif type(step).__name__ == "CategoricalNB":
-        yield from ((column, False) for column in columns)
+        yield from ((column, []) for column in columns)
     elif (needs := boosters.needs_of(step)) is not None:
-        yield from ((c, False) for place, c in enumerate(columns) if place in needs.categorical)
+        yield from ((c, []) for place, c in enumerate(columns) if place in needs.categorical)
     else:  # unions, and ensembles such as voting, stacking and calibration
         parts = [part for _, part in getattr(step, "transformer_list", [])]
         parts += [c.estimator for c in getattr(step, "calibrated_classifiers_", [])[:1]]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gtta.arrays import is_tensor
+from gtta.description import Needs
 from gtta.models.base import Adapter, comes_from
 
 _lock = threading.Lock()
@@ -37,6 +38,8 @@ def evaluating(module: Any) -> Iterator[None]:
 
 
 class TorchModule(Adapter):
+    needs = Needs(container="array")
+
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "torch") and hasattr(model, "modules")

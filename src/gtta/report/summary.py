@@ -4,14 +4,14 @@ import html
 import math
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from gtta.comparison import Change, compare
 from gtta.errors import some
 from gtta.plan import Plan
-from gtta.report.comparison import Change, compare
 from gtta.tasks.metrics import Metric
 
 _OPENINGS = {
@@ -53,9 +53,8 @@ class Report:
             return f"{stays}, with a temperature that changes its {self.metric} by {self.change}."
         text = f"{_OPENINGS[self.verdict]}: the {self.metric} changes by {self.change}."
         if beyond := self.beyond_temperature:
-            free = beyond.before - self.change.before
-            free_text = replace(self.change, after=self.change.before + free, low=-math.inf)
-            text += f" A temperature alone gives {free_text}; the extra passes add {beyond}."
+            free = Change(self.change.before, beyond.before, beyond.higher_is_better)
+            text += f" A temperature alone gives {free}; the extra passes add {beyond}."
         return text
 
     def to_dict(self) -> dict[str, Any]:

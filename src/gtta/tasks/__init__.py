@@ -1,4 +1,4 @@
-"""One file for each task: how outputs are read, combined and scored. Knows nothing of frameworks."""
+"""One file for each task: how outputs are read, combined and scored, in any framework."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -21,10 +21,13 @@ class Task(ABC):
     """A task's options. Subclasses are frozen dataclasses, and `settle` fills in what is open."""
 
     name: ClassVar[str]
-    metrics: ClassVar[Mapping[str, Metric]]
     shown: ClassVar[tuple[str, ...]]  # the metrics of every report; the first is the default
     temperatures: ClassVar[np.ndarray] = np.ones(1)  # those that tuning may choose
     combine: str
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]: ...
 
     @abstractmethod
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
@@ -65,8 +68,8 @@ class Task(ABC):
         """An output as (inputs, numbers), in units whose squared distance is the tuning loss."""
         return soft.reshape(len(soft), -1)
 
-    def fingerprint(self, soft: np.ndarray) -> np.ndarray:
-        """An output on a scale that tells models apart."""
+    def magnified(self, soft: np.ndarray, floor: float) -> np.ndarray:
+        """An output on a scale where a change shows even if the model is sure, down to `floor`."""
         return soft
 
     def metric(self, metric: Any, targets: np.ndarray) -> Metric:

@@ -16,6 +16,7 @@ from gtta.errors import check_choice, some
 from gtta.prediction import Prediction
 from gtta.tasks.base import Reader, Task, as_labels, fullest_bin
 from gtta.tasks.class_metrics import METRICS
+from gtta.tasks.metrics import Metric
 from gtta.tasks.reducers import Outcome
 
 OUTPUTS = ("probabilities", "logits", "labels")
@@ -34,7 +35,6 @@ class Classification(Task):
     """
 
     name = "classification"
-    metrics = METRICS
     shown = ("squared_loss", "accuracy", "roc_auc", "log_loss")
     temperatures = 2 ** (np.arange(-6, 17) / 4)
 
@@ -47,6 +47,10 @@ class Classification(Task):
     def __post_init__(self) -> None:
         check_choice("combine", self.combine, ("mean", "median", "vote"))
         check_choice("output", self.output, (None, *OUTPUTS))
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return METRICS
 
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         arrays = [to_numpy(result) for result in outputs]
@@ -161,8 +165,8 @@ class Classification(Task):
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
         return fullest_bin(outputs.argmax(axis=2))
 
-    def fingerprint(self, soft: np.ndarray) -> np.ndarray:
-        return np.log(soft + 1e-5)
+    def magnified(self, soft: np.ndarray, floor: float) -> np.ndarray:
+        return np.log(np.abs(soft) + floor)
 
     def finish(self, outcome: Outcome) -> Prediction:
         mean, std = outcome.mean.clip(0, 1), outcome.std
@@ -189,7 +193,7 @@ class Classification(Task):
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         options = {key: value for key, value in saved.items() if key != "dtype"}
-        return cls(**options | {"classes": np.array(saved["classes"], saved["dtype"])})
+        return replace(cls(**options), classes=np.array(saved["classes"], saved["dtype"]))
 
 
 _YES_OR_NO = Classification(classes=np.arange(2))

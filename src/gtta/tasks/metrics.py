@@ -58,5 +58,6 @@ def from_function(
             return Metric(name, measure, higher_is_better=on_good > on_bad)
     raise ValueError(
         f"The function {name} does not tell good predictions from bad ones on these labels. It "
-        f"must take (y_true, y_predicted) and return a number.{f' It said: {failure}' if failure else ''}"
+        "must take (y_true, y_predicted) and return a number."
+        + (f" It said: {failure}" if failure else "")
     ) from failure

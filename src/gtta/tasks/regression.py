@@ -50,7 +50,6 @@ class Regression(Task):
     """
 
     name = "regression"
-    metrics = METRICS
     shown = ("squared_loss", "rmse", "mae")
 
     _: KW_ONLY
@@ -59,6 +58,16 @@ class Regression(Task):
 
     def __post_init__(self) -> None:
         check_choice("combine", self.combine, ("mean", "median"))
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        if np.size(self.spread) == 1:
+            return METRICS
+        # Otherwise the target with the largest numbers would decide alone.
+        return METRICS | {"squared_loss": Metric("scaled squared loss", self._scaled_loss, power=1)}
+
+    def _scaled_loss(self, targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return _squared(self.scaled(targets), self.scaled(outputs))
 
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         if output is not None:

@@ -28,7 +28,8 @@ class Cache:
         views = list(dict.fromkeys([Plain(), *views]))
         runs = [ensemble.outputs(data.take(rows), views) for ensemble, rows in panel]
         order = np.argsort(np.concatenate([rows for _, rows in panel]))
-        outputs, notes, failed = {}, [], np.zeros(len(data), bool)
+        outputs: dict[View, np.ndarray] = {}
+        notes, failed = [], np.zeros(len(data), bool)
         for view in views:
             parts = [run.pop(view) for run in runs]
             if error := next((part for part in parts if isinstance(part, Exception)), None):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gtta.comparison import compare
 from gtta.plan import Mixture, Step
 from gtta.tasks.metrics import Metric
 from gtta.tuning.cache import Cache
@@ -12,8 +13,10 @@ from gtta.views import Plain, View
 
 LEAST_INPUTS, LEAST_GROUPS = 20, 4
 FOLDS = 5
-TEMPERATURE_RISK = 2.0
-EXIT_SHARE = 0.02  # of the mixture's squared effect on the outputs, which early exit may give up
+LEAST_GAIN = 1e-4
+DOUBT = 0.5  # of the 95% interval's reach, so about one standard error
+TEMPERATURE_RISK = 1.0
+EXIT_SHARE = 0.05  # of the mixture's squared effect on the outputs, which early exit may give up
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,20 @@ class Trial:
 
 class Search:
     def __init__(
-        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric, budget: int
+        self,
+        cache: Cache,
+        targets: np.ndarray,
+        groups: np.ndarray,
+        metric: Metric,
+        budget: int,
+        prior: dict[View, float],
     ) -> None:
         self.cache, self.task, self.targets = cache, cache.task, targets
         self.groups, self.metric, self.budget = groups, metric, budget
-        self.views = list(cache.outputs)
+        self.views, self.prior = list(cache.outputs), prior
         squared = self.task.metrics["squared_loss"]
         # Least squares finds the best weights for a mean under squared loss; else it is a start.
-        self.exact = metric.measure is squared.measure and self.task.combine != "median"
+        self.exact = metric.measure == squared.measure and self.task.combine != "median"
         smooth = metric.power is not None and not metric.higher_is_better
         self.temperatures = np.ones(1) if self.task.combine == "vote" else self.task.temperatures
         self.losses = {
@@ -63,7 +72,10 @@ class Search:
         means = [self.task.scaled(self.cache.kept_mean(s.view, s.temperature)[rows]) for s in steps]
         costs = np.array([view.n for view in views])
         targets = self.task.scaled(self.targets[rows])
-        weights = sparse_weights(np.array(means), targets, self.groups[rows], costs, self.budget)
+        prior = np.array([self.prior.get(view, 0.0) for view in views])
+        weights = sparse_weights(
+            np.array(means), targets, self.groups[rows], prior, costs, self.budget
+        )
         if not self.exact:
             weights = self._refine(steps, weights, costs, rows)
         return self._with_early_exit(_mixture(steps, weights), rows)
@@ -127,7 +139,7 @@ def _mixture(steps: list[Step], weights: np.ndarray) -> Mixture:
 
 
 def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
-    """The winner, the plain model with a temperature, and the mixture. A tie goes to the cheaper."""
+    """The winner, the best that one plain pass gives, and the mixture."""
     tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
     plain = Trial(Mixture(), search.cache.plain, tempered.passes)
     # A temperature cannot change a metric of ranks or labels, so squared loss breaks such ties.
@@ -140,7 +152,11 @@ def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
             squared(search.targets, t.outputs),
         ),
     )
-    wins = search.metric.loss(search.targets, mixed.outputs) < search.metric.loss(
-        search.targets, free.outputs
+    # Passes must beat the plain model. Against a temperature they get the benefit of a small
+    # doubt, since a few hundred inputs often hide a gain of a few percent.
+    over_plain, over_free = (
+        compare(search.metric, search.targets, other.outputs, mixed.outputs, search.groups)
+        for other in (plain, free)
     )
+    wins = over_plain.gain > LEAST_GAIN and over_free.gain > -DOUBT * over_free.reach
     return (mixed if wins and not mixed.mixture.is_plain else free), free, mixed

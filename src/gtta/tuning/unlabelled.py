@@ -11,8 +11,8 @@ from gtta.tuning.cache import Cache
 from gtta.views import Plain, View
 
 SAMPLE = 1000
-DRIFT = 0.04  # the most that the outputs may move, as a share of their spread
-MOST_WEIGHT = 0.6
+DRIFT = 0.05  # the most that the outputs may move, as a share of their spread
+MOST_WEIGHT = 0.8
 
 
 def within_budget(views: Sequence[View], budget: int | None) -> list[View]:
@@ -66,17 +66,24 @@ def cautious(
     if not views:
         return Mixture(), []
     cache = _sample_cache(ensemble, data, views)
+    weights = cautious_weights(cache, views)
+    steps = (Step(view, weight) for view, weight in weights.items())
+    return Mixture((Step(Plain(), 1 - sum(weights.values())), *steps)), cache.notes
+
+
+def cautious_weights(cache: Cache, views: Sequence[View], reach: float = 1) -> dict[View, float]:
+    """Equal weights for the views, as large as keeps the outputs within `reach` × DRIFT."""
     plain = cache.task.scaled(cache.plain)
     spread = np.sqrt(plain.var(axis=0).sum())
-    changes = {
-        view: cache.task.scaled(cache.mean(view)) - plain for view in list(cache.outputs)[1:]
-    }
-    if not changes or spread == 0:
-        return Mixture(), cache.notes
-    drift = np.sqrt((np.mean(list(changes.values()), axis=0) ** 2).sum(axis=1).mean()) / spread
-    share = float(min(MOST_WEIGHT, DRIFT / max(drift, 1e-12)))
-    steps = (Step(view, share / len(changes)) for view in changes)
-    return Mixture((Step(Plain(), 1 - share), *steps)), cache.notes
+    views = [view for view in views if view in cache.outputs]
+    if not views or spread == 0:
+        return {}
+    change = sum(cache.task.scaled(cache.mean(view)) for view in views) / len(views) - plain
+    # The fourth power makes a few large jumps, as at a cliff in the model, count for more.
+    drift = np.mean(((change / spread) ** 2).sum(axis=1) ** 2) ** 0.25
+    return dict.fromkeys(
+        views, min(MOST_WEIGHT, reach * DRIFT / max(float(drift), 1e-12)) / len(views)
+    )
 
 
 def _sample_cache(ensemble: Ensemble, data: Data, views: Sequence[View]) -> Cache:

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 # In units of the plain model's loss. Both penalties fade as 1 / (number of inputs).
-RIDGE = 10.0  # on each view's squared weight: shrinks toward the plain input, and spreads the rest
-RISK = 50.0  # on the variance of the estimated gain: distrusts a gain that rests on a few inputs
-WORTH = 0.003  # the share of the whole gain that a pass must add to be kept
+RIDGE = 20.0  # on each weight's squared distance from the prior, which also spreads the weight
+RISK = 80.0  # on the variance of the estimated gain: distrusts a gain that rests on a few inputs
+WORTH = 0.001  # the share of the whole gain that a pass must add to be kept
 
 
 def sum_by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -16,36 +16,48 @@ def sum_by_group(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
 
 
 def sparse_weights(
-    means: np.ndarray, targets: np.ndarray, groups: np.ndarray, costs: np.ndarray, budget: int
+    means: np.ndarray,
+    targets: np.ndarray,
+    groups: np.ndarray,
+    prior: np.ndarray,
+    costs: np.ndarray,
+    budget: int,
 ) -> np.ndarray:
-    """Weights for means of shape (views, inputs, numbers), the plain input first."""
+    """Weights for means of shape (views, inputs, numbers), the plain input first.
+
+    They leave `prior` only as far as the inputs give reason to.
+    """
     errors = means[0] - targets
-    plain_loss = float(np.vdot(errors, errors))
-    weights = np.eye(len(means))[0]
-    if plain_loss == 0:
-        return weights
+    plain_loss, plain = float(np.vdot(errors, errors)), np.eye(len(means))[0]
+    if plain_loss <= 1e-24 * np.vdot(targets, targets):  # nothing but rounding
+        return plain
     changes = means - means[0]
     slopes = np.einsum("vid,id->vi", changes, errors) / plain_loss
     flat, by_group = changes.reshape(len(means), -1), sum_by_group(slopes, groups)
-    ridge = np.diag(RIDGE / len(targets) * (1 - weights))
-    # The penalised change in loss is w·quadratic·w + 2·linear·w.
-    quadratic = flat @ flat.T / plain_loss + RISK * by_group @ by_group.T + ridge
-    linear = slopes.sum(axis=1)
+    # The change in loss is w·curvature·w + 2·slope·w.
+    curvature, slope = flat @ flat.T / plain_loss, slopes.sum(axis=1)
+    variance, ridge = by_group @ by_group.T, np.diag(RIDGE / len(targets) * (1 - plain))
 
-    def solve(chosen: np.ndarray) -> tuple[float, np.ndarray]:
-        found = np.zeros(len(means))
+    def solve(chosen: np.ndarray, risk: float) -> tuple[float, np.ndarray]:
+        penalty, found = ridge + risk * variance, np.zeros(len(means))
+        quadratic, linear = curvature + penalty, slope - penalty @ prior
         found[chosen] = _on_simplex(quadratic[np.ix_(chosen, chosen)], linear[chosen])
         return float(found @ quadratic @ found + 2 * linear @ found), found
 
-    change, weights = solve(np.flatnonzero(costs <= budget))
+    affordable, risk = np.flatnonzero(costs <= budget), RISK
+    for _ in range(3):
+        # The penalty stops at about one standard error, or it would hold back large, real gains.
+        step = solve(affordable, risk)[1] - prior
+        risk = min(RISK, 1.2 / np.sqrt(max(step @ variance @ step, 1e-12)))
+    change, weights = solve(affordable, risk)
     price = -change * WORTH
     while len(chosen := np.flatnonzero(weights)) > 1:
-        without = [solve(np.delete(chosen, place)) for place in range(len(chosen))]
+        without = [solve(np.delete(chosen, place), risk) for place in range(len(chosen))]
         losses = (np.array([result[0] for result in without]) - change) / costs[chosen]
         if costs[chosen].sum() <= budget and losses.min() > price:
             break
         change, weights = without[losses.argmin()]
-    return weights if change < 0 else np.eye(len(means))[0]
+    return weights if change < 0 else plain
 
 
 def _on_simplex(quadratic: np.ndarray, linear: np.ndarray) -> np.ndarray:

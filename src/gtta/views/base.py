@@ -98,7 +98,7 @@ class View(ABC):
     def noise_source(
         self, kind: str, seed: int, dimensions: int, shape: Callable[[np.ndarray], np.ndarray]
     ) -> Sampler:
-        """Standard normal noise of shape (draws, inputs or 1, dimensions), passed through `shape`."""
+        """Standard normal noise, as (draws, inputs or 1, dimensions), passed through `shape`."""
         if kind == "orthogonal":
             bank = shape(noise_bank(self.n, dimensions, self.rng(seed))[:, None])
             moved: dict[Any, Array] = {}  # so that the bank crosses to each device once

@@ -105,6 +105,7 @@ class Focus(_Regional):
         assert regions.sensitivities is not None
         root, vectors, shares = reliance(regions.covariances, regions.sensitivities)
         kept = shares / (shares + self.threshold)
+        kept /= kept.max(axis=-1, keepdims=True)  # so a linear model's output stays as it is
         change = with_eigenvalues(vectors, kept * (1 + self.stretch) - 1)
         return np.linalg.solve(root, change @ root), with_eigenvalues(
             vectors, np.sqrt(1 - kept**2)

@@ -13,7 +13,7 @@ from gtta.views.spaces import SPACES, sample_of
 
 _MOST_DIRECTIONS = 64  # a wider table is handled in its leading principal directions
 _ROWS_PER_REGION = 40
-_SLOPE_ROWS, _SLOPE_STEP = 300, 0.5
+_SLOPE_ROWS, _SLOPE_STEP = 300, 1.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,154 @@
+"""Cells of text into the types that a model was trained on."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# In text, only what pandas reads as a gap, since that is what the model most likely saw.
+_TEXT_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"]
+_GAPS = sorted(
+    {gap.lower() for gap in _TEXT_GAPS}
+    | {"?", "-", "--", "\u2013", "\u2014", ".", "nat", "n.a.", "\\n", "missing"}
+)
+_TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
+_SPACES = "[ '\u00a0\u202f\u2019]"
+
+
+def _number_pattern(decimal: str, thousands: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}(([{thousands}]|{_SPACES})\d{{3}})+)"
+    return rf"^[+-]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column to read. Its kind is that of a plan's column, "verbatim", or None to infer it."""
+
+    name: Any
+    kind: str | None = None
+    levels: Sequence[Any] = ()  # values that the model knows
+
+
+Refuse = Callable[[int, str], NoReturn]  # raises an error about the cell in a row
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+
+
+def _tidy(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lower case without outer spaces, and null for a gap."""
+    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "\u2212", "-")
+    return pc.if_else(pc.is_in(text, pa.array(_GAPS, text.type)), None, text)
+
+
+def _readings(text: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells are numbers with a decimal point, and which with a decimal comma."""
+    point, comma = (pc.match_substring_regex(text, p).fill_null(False) for p in _PATTERNS.values())
+    return point.to_numpy(), comma.to_numpy()
+
+
+def infer_kind(cells: pa.ChunkedArray) -> str:
+    text = _tidy(cells).drop_null()
+    if len(text) and set(text.unique().to_pylist()) <= {"true", "false"}:
+        return "boolean"
+    # A few cells that are no numbers are slips, which get an error rather than a column of text.
+    return "integer" if not len(text) or np.logical_or(*_readings(text)).mean() > 0.9 else "text"
+
+
+def decimal_marks(columns: Sequence[pa.ChunkedArray]) -> set[str]:
+    """The decimal marks that some cell can only be using."""
+    readings = [_readings(_tidy(cells.slice(0, 5000))) for cells in columns]
+    return {
+        mark
+        for point, comma in readings
+        for mark, only in ((".", point & ~comma), (",", comma & ~point))
+        if only.any()
+    }
+
+
+def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: Refuse) -> pd.Series:
+    """`decimal` is the file's mark, "default" for a point that no cell confirms, or None."""
+    if not is_text(cells):
+        return cells.to_pandas()
+    if field.kind in ("number", "integer"):
+        return pd.Series(_numbers(cells, field.kind == "integer", decimal, refuse))
+    if field.kind == "verbatim":
+        return cells.to_pandas()
+    if field.kind == "boolean":
+        text = _tidy(cells).to_pandas()
+        truth = text.map(_TRUTH)
+        _refuse_first(truth.isna() & text.notna(), "is neither true nor false", refuse)
+        return truth
+    if field.kind == "date":
+        return _dates(
+            pc.if_else(_tidy(cells).is_null(), None, pc.utf8_trim_whitespace(cells)).to_pandas(),
+            refuse,
+        )
+    known = pa.array([level for level in field.levels if isinstance(level, str)], cells.type)
+    trimmed = pc.utf8_trim_whitespace(cells)
+    gap = pc.is_in(trimmed, pa.array(_TEXT_GAPS, cells.type))
+    others = pc.if_else(pc.is_in(trimmed, known), trimmed, pc.if_else(gap, None, cells))
+    series = pc.if_else(pc.is_in(cells, known), cells, others).to_pandas()
+    return series.where(series.notna(), np.nan)
+
+
+def _numbers(
+    cells: pa.ChunkedArray, integer: bool, decimal: str | None, refuse: Refuse
+) -> np.ndarray:
+    def cast(text: pa.ChunkedArray) -> np.ndarray:
+        numbers = text.cast(pa.float64()).to_numpy()
+        if not (integer and np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**63))):
+            return numbers
+        exact = np.abs(numbers).max(initial=0) < 2**53
+        return (
+            numbers.astype(np.int64)
+            if exact
+            else text.cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
+        )
+
+    if decimal in (".", "default"):
+        try:
+            return cast(pc.if_else(pc.equal(cells, ""), None, cells))
+        except pa.ArrowInvalid:
+            pass  # some cell is not a plain number, so each is looked at
+    text = _tidy(cells)
+    point, comma = _readings(text)
+    _refuse_first(~(point | comma | text.is_null().to_numpy()), "is not a number", refuse)
+    if decimal not in (".", ","):
+        marked = pc.match_substring_regex(text, "," if decimal else "[.,]").fill_null(False)
+        problem = "can be read in two ways; say which with --decimal . or --decimal ,"
+        _refuse_first(point & comma & marked.to_numpy(), problem, refuse)
+    text = pc.replace_substring_regex(text, rf"{_SPACES}|^\+", "")
+    with_comma = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    as_comma = comma if decimal == "," else comma & ~point
+    return cast(pc.if_else(as_comma, with_comma, pc.replace_substring(text, ",", "")))
+
+
+def _dates(text: pd.Series, refuse: Refuse) -> pd.Series:
+    dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
+    if (dates.notna() | text.isna()).all():
+        return dates
+    with warnings.catch_warnings(action="ignore"):  # that the order asked for could not be kept
+        month_first, day_first = (
+            pd.to_datetime(text, format="mixed", dayfirst=order, errors="coerce")
+            for order in (False, True)
+        )
+    year_first = text.str.match(r"\d{4}\D", na=False)
+    _refuse_first(month_first.isna() & text.notna(), "is not a date", refuse)
+    unsure = (month_first != day_first) & text.notna() & ~year_first
+    _refuse_first(unsure, "can be read in two ways; write dates as YYYY-MM-DD", refuse)
+    return month_first
+
+
+def _refuse_first(wrong: Any, problem: str, refuse: Refuse) -> None:
+    if wrong.any():
+        refuse(int(np.argmax(wrong)), problem)

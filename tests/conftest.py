@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.tree import DecisionTreeRegressor
+
+
+class Recorder:
+    """A function model that keeps every input that it is given."""
+
+    def __init__(self, function):
+        self.function, self.calls = function, []
+
+    def __call__(self, X):
+        self.calls.append(X.clone() if hasattr(X, "clone") else X.copy())
+        return self.function(X)
+
+    def during(self, action):
+        self.calls.clear()
+        action()
+        return self.calls
+
+
+@pytest.fixture
+def record():
+    return Recorder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(params=["pandas", "polars"])
+def frame(request):
+    return {"pandas": pd.DataFrame, "polars": pl.DataFrame}[request.param]
+
+
+def three_parts(X, y):
+    return [(X[start : start + 400], y[start : start + 400]) for start in (0, 400, 800)]
+
+
+@pytest.fixture(scope="session")
+def regression():
+    """Training, validation and test parts."""
+    return three_parts(*make_friedman1(1200, n_features=6, noise=1, random_state=0))
+
+
+@pytest.fixture(scope="session")
+def classification():
+    X, y = make_classification(1200, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
+    return three_parts(X, y)
+
+
+@pytest.fixture(scope="session")
+def tree(regression):
+    return DecisionTreeRegressor(random_state=0).fit(*regression[0])
+
+
+@pytest.fixture(scope="session")
+def houses():
+    """A frame with a column of each kind, and its prices."""
+    rng = np.random.default_rng(1)
+    n = 900
+    X = pd.DataFrame(
+        {
+            "lot area": rng.lognormal(5, 0.4, n).round(2),
+            "rooms": rng.integers(1, 9, n),
+            "age": np.where(rng.random(n) < 0.1, np.nan, rng.uniform(0, 80, n).round(1)),
+            "city": rng.choice(["Köln", "Lyon", "São Paulo"], n),
+            "garden": rng.random(n) < 0.5,
+            "store": rng.choice([3, 7, 20, 41], n),
+            "level": 1.0,
+        }
+    )
+    y = X["lot area"] + 20 * X.rooms + 50 * (X.city == "Lyon") + 30 * (X.store == 7)
+    return X, (y + rng.normal(0, 20, n)).to_numpy()
