@@ -50,7 +50,7 @@ def overhead(rows: int) -> None:
                 lambda: call(as_many),
                 lambda: tta.predict(X[:1]),
                 lambda: call(X[:1]),
-            ]  # noqa: B023
+            ]
         )
         results[f"{task}, {columns} columns"] = {
             "passes": count / rows,
@@ -69,7 +69,7 @@ def against_the_loop(rows: int) -> None:
         rng = np.random.default_rng(0)
         loop, ours = best_times(
             [lambda: row_by_row(model, X, copies, 0.2, rng), lambda: tta.predict(X)], 3
-        )  # noqa: B023
+        )
         results[f"{copies + 1} passes"] = loop / ours
     show(f"Speed over the tutorial's loop, {rows:,} rows", pd.Series(results), 0)
 
@@ -83,13 +83,13 @@ def interfaces(rows: int) -> None:
         model = lightgbm.LGBMRegressor(verbose=-1).fit(*train)
         tta, wrapped = GTTA(model), GTTARegressor(model)
         stages: dict[str, Any] = {
-            "training the model": lambda: model.fit(*train),  # noqa: B023
-            "fit": lambda: tta.fit(train[0]),  # noqa: B023
-            "tune": lambda: tta.tune(*rest),  # noqa: B023
-            "predict": lambda: tta.predict(rest[0]),  # noqa: B023
-            "evaluate": lambda: tta.evaluate(*rest),  # noqa: B023
-            "GTTARegressor.fit": lambda: wrapped.fit(*train),  # noqa: B023
-            "GTTARegressor.predict": lambda: wrapped.predict(rest[0]),  # noqa: B023
+            "training the model": lambda: model.fit(*train),
+            "fit": lambda: tta.fit(train[0]),
+            "tune": lambda: tta.tune(*rest),
+            "predict": lambda: tta.predict(rest[0]),
+            "evaluate": lambda: tta.evaluate(*rest),
+            "GTTARegressor.fit": lambda: wrapped.fit(*train),
+            "GTTARegressor.predict": lambda: wrapped.predict(rest[0]),
         }
         results[size] = dict(zip(stages, best_times(list(stages.values()), 1), strict=True))
     show("Seconds, by rows", pd.DataFrame(results))
@@ -117,7 +117,7 @@ def command_line(rows: int) -> None:
         for size in (rows // 10, rows):
             X[:size].round(5).to_csv(folder / "in.csv", index=False)
             X[:size].to_parquet(folder / "in.parquet", row_group_size=100_000)
-            (python,) = best_times([lambda: tta.predict(X[:size])], 1)  # noqa: B023
+            (python,) = best_times([lambda: tta.predict(X[:size])], 1)
             for kind in ("csv", "parquet"):
                 arguments = [
                     "predict",

@@ -1,9 +1,14 @@
+import sys
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeRegressor
+
+from gtta.cli import main
 
 
 class Recorder:
@@ -35,6 +40,25 @@ def rng():
 @pytest.fixture(params=["pandas", "polars"])
 def frame(request):
     return {"pandas": pd.DataFrame, "polars": pl.DataFrame}[request.param]
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capfd):
+    """Runs a command in an empty folder. Gives its output or, if it is to fail, its errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(warnings, "formatwarning", warnings.formatwarning)
+
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["gtta", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, errors = capfd.readouterr()
+        assert ended.value.code == code, errors
+        assert "GTTA_TRACEBACK" not in errors  # which only a fault of ours mentions
+        return errors if code else out
+
+    return run
 
 
 def three_parts(X, y):

@@ -189,9 +189,9 @@ def test_results_follow_the_rows_not_the_index(houses):
 
 def test_what_was_never_negative_stays_so(rng):
     X = np.column_stack([rng.lognormal(size=300), rng.poisson(1, 300)])
-    model = make_pipeline(FunctionTransformer(lambda X: np.log(X + [0, 1e-9])), Ridge()).fit(
-        X, X[:, 0]
-    )
+    model = make_pipeline(
+        FunctionTransformer(lambda X: np.log(X + np.array([0, 1e-9]))), Ridge()
+    ).fit(X, X[:, 0])
     assert np.isfinite(GTTA(model, views=views.Feature(3)).fit(X).predict(X).value).all()
 
 

@@ -1,6 +1,8 @@
 """Cells of text into the types that a model was trained on."""
 
+import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -93,12 +95,31 @@ def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: R
             pc.if_else(_tidy(cells).is_null(), None, pc.utf8_trim_whitespace(cells)).to_pandas(),
             refuse,
         )
-    known = pa.array([level for level in field.levels if isinstance(level, str)], cells.type)
-    trimmed = pc.utf8_trim_whitespace(cells)
-    gap = pc.is_in(trimmed, pa.array(_TEXT_GAPS, cells.type))
-    others = pc.if_else(pc.is_in(trimmed, known), trimmed, pc.if_else(gap, None, cells))
-    series = pc.if_else(pc.is_in(cells, known), cells, others).to_pandas()
+    series = _as_known(
+        cells, [level for level in field.levels if isinstance(level, str)]
+    ).to_pandas()
     return series.where(series.notna(), np.nan)
+
+
+def _as_known(cells: pa.ChunkedArray, levels: list[str]) -> pa.ChunkedArray:
+    """Text in the model's own spelling, where only case, spaces or a full stop set it apart."""
+
+    def key(text: str) -> str:
+        return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+    known, counts = set(levels), Counter(map(key, levels))
+    by_key = {key(level): level for level in levels if counts[key(level)] == 1}
+
+    def spelling(text: str | None) -> str | None:
+        if text is None or text in known:
+            return text
+        if text.strip() in known:
+            return text.strip()
+        return None if text.strip() in _TEXT_GAPS else by_key.get(key(text), text)
+
+    distinct = cells.unique()
+    spellings = pa.array(map(spelling, distinct.to_pylist()), cells.type)
+    return spellings.take(pc.index_in(cells, distinct))
 
 
 def _numbers(

@@ -9,16 +9,15 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
+from bs4 import UnicodeDammit
 
 _HEAD_BYTES, _HEAD_ROWS = 2**21, 50
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _PART_CELLS = 2**17
 
 
@@ -78,13 +77,14 @@ def _delimited(path: Path, keys: set[str]) -> Sheet:
         head = stream.read(_HEAD_BYTES)
         while head[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
             head += more
-    text = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
-    if text is None or "\0" in str(text):
+    # A fixed order, after any byte-order mark: a statistical guess misreads valid UTF-8.
+    decoded = UnicodeDammit(head, user_encodings=["utf8", "cp1252"])
+    text, encoding = decoded.unicode_markup or "", decoded.original_encoding
+    if "\0" in text:
         raise ValueError(f"{path} is not text. Use CSV, gzipped CSV, .xlsx or .parquet.")
-    if not str(text).strip():
+    if not text.strip():
         raise ValueError(f"{path} is empty.")
-    encoding = "utf8" if text.encoding in ("ascii", "utf_8") else text.encoding
-    lines = list(islice(io.StringIO(str(text), newline=""), _HEAD_ROWS))
+    lines = list(islice(io.StringIO(text, newline=""), _HEAD_ROWS))
     readings = {
         mark: [next(csv.reader([line], delimiter=mark)) for line in lines] for mark in ",;\t|"
     }
@@ -106,7 +106,7 @@ def _delimited(path: Path, keys: set[str]) -> Sheet:
                     encoding=encoding,
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter,
+                    delimiter=delimiter,
                     newlines_in_values=True,
                     invalid_row_handler=lambda row: (
                         "error" if row.text.strip(f'{delimiter} \t"\x1a') else "skip"

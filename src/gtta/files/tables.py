@@ -24,6 +24,7 @@ from gtta.files.cells import Field, convert, decimal_marks, infer_kind, is_text
 from gtta.files.sheets import name_key, open_sheet
 
 _NUMERIC = ("number", "integer")
+_TOTALS = {"total", "totals", "total:", "grandtotal"}
 
 
 class TableFile:
@@ -103,6 +104,9 @@ class TableFile:
                 count += len(part)
         if not count:
             raise ValueError(f"{self.path} has a header but no rows.")
+        first = part.column(0)
+        if name_key(first[-1]) in _TOTALS and first.to_pylist().count(first[-1].as_py()) == 1:
+            raise ValueError(f"{self.path} ends in a row of totals, which is no input. Remove it.")
 
     def _converter(
         self, groups: Sequence[Sequence[Field]], first: pa.Table

@@ -85,7 +85,7 @@ class Search:
             return 1.0
         losses = self.losses[view][:, rows]
         own = losses[self.temperatures == 1][0]
-        changes = (losses - own) / max(own.sum(), 1e-300)
+        changes = (losses - own) / max(own.sum(), 1e-30)
         risks = (sum_by_group(changes, self.groups[rows]) ** 2).sum(axis=1)
         # The last term keeps a model that makes no mistakes here from being sharpened without end.
         prior = np.log(self.temperatures) ** 2 / len(rows)
