@@ -4,17 +4,21 @@ import argparse
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 
-def parse(about: str, parts: Sequence[str], argv: Sequence[str] | None) -> argparse.Namespace:
+def parse(
+    about: str, parts: Sequence[str], argv: Sequence[str] | None, **subsets: Sequence[str]
+) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, help="parts to run")
+    for name, choices in subsets.items():
+        parser.add_argument(f"--{name}", nargs="+", choices=choices, default=choices)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument(
         "--jobs", type=int, default=2, help="processes, for parts that are not timed"
@@ -33,6 +37,15 @@ def parse(about: str, parts: Sequence[str], argv: Sequence[str] | None) -> argpa
         parser.error("pass --data DIR, or --quick")
     options.results.mkdir(parents=True, exist_ok=True)
     return options
+
+
+def updated(path: Path, runs: Iterable[list[dict[str, Any]]], key: list[str]) -> pd.DataFrame:
+    """The saved rows, with these in place of any with the same key. So parts can be run apart."""
+    table = pd.read_csv(path) if path.exists() else pd.DataFrame()
+    for rows in runs:
+        table = pd.concat([table, pd.DataFrame(rows)]).drop_duplicates(key, keep="last")
+        table.to_csv(path, index=False)
+    return table
 
 
 def best_times(actions: Sequence[Callable[[], Any]], repeats: int = 5) -> list[float]:

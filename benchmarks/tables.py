@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 import table_costs
 import table_peers as peers
-from common import parse, show
+from common import parse, show, updated
 from joblib import Parallel, delayed
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold
 from table_models import HOUSE_PRICES, MODELS, Table, read_tables, train
-from threadpoolctl import threadpool_limits
 
 from gtta import GTTA, Classification, views
 
+GAINS = ["peers", "fit", "tune"]
 MAIN_MODELS = ["mlp", "lightgbm"]
 METHODS = ["temperature", "paper", "tutorial", "fit alone", "tuned"]
 
@@ -29,8 +29,7 @@ def trained(table: Table, kind: str, seed: int) -> tuple[Any, ...]:
     return train(kind, table, parts[0], seed), *parts
 
 
-@threadpool_limits.wrap(1)
-def score_methods(table: Table, kind: str, seed: int) -> list[dict[str, Any]]:
+def score_methods(table: Table, kind: str, seed: int, parts: Sequence[str]) -> list[dict[str, Any]]:
     model, (X, _), (X_val, y_val), (X_test, y_test) = trained(table, kind, seed)
     classify = table.task == "classification"
     if classify:  # no method can be asked for a class that training lacked
@@ -47,11 +46,14 @@ def score_methods(table: Table, kind: str, seed: int) -> list[dict[str, Any]]:
         prediction = tta.predict(X_test)
         outputs[method] = prediction.mean, prediction.passes.mean()
 
-    add("paper", peers.tuned_paper(model, X, X_val, val))
-    add("tutorial", peers.tuned_tutorial(model, X, X_val, val))
-    ours = GTTA(model, seed=seed)
-    add("fit alone", ours.fit(X))
-    add("tuned", ours.tune(X_val, y_val))
+    if "peers" in parts:
+        add("paper", peers.tuned_paper(model, X, X_val, val))
+        add("tutorial", peers.tuned_tutorial(model, X, X_val, val))
+    if {"fit", "tune"} & set(parts):
+        ours = GTTA(model, seed=seed).fit(X)
+        add("fit alone", ours)
+    if "tune" in parts:
+        add("tuned", ours.tune(X_val, y_val))
     return [
         {
             "set": table.name,
@@ -72,7 +74,9 @@ def score_methods(table: Table, kind: str, seed: int) -> list[dict[str, Any]]:
 def summarise(runs: pd.DataFrame) -> None:
     pair = ["task", "model", "set"]
     loss, error, passes = (
-        runs.pivot(index=[*pair, "seed"], columns="method", values=v)
+        runs.pivot(index=[*pair, "seed"], columns="method", values=v).reindex(
+            columns=["plain", *METHODS]
+        )
         for v in ("loss", "error", "passes")
     )
     change = (100 * (loss[METHODS].div(loss.plain, axis=0) - 1)).groupby(pair).mean()
@@ -94,7 +98,6 @@ def summarise(runs: pd.DataFrame) -> None:
         show("House Prices, 3×256 MLP: RMSE of the log price, by split", rmse, 4)
 
 
-@threadpool_limits.wrap(1)
 def monte_carlo(table: Table, kind: str, seeds: range) -> dict[str, Any]:
     """The error of independent noise falls as 1 / passes, so a ratio of errors is one of passes."""
     model, (X, _), _, (X_test, _) = trained(table, kind, 0)
@@ -147,16 +150,13 @@ def made_up_tables() -> list[Table]:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options = parse(__doc__, ["gain", "noise", "tutorial", "cost"], argv)
+    options = parse(__doc__, [*GAINS, "noise", "tutorial", "cost"], argv)
     tables = made_up_tables() if options.quick else list(read_tables(options.data))
     kinds, parallel = ["lightgbm"] if options.quick else MODELS, Parallel(options.jobs)
-    if "gain" in options.only:
-        runs = parallel(
-            delayed(score_methods)(*job) for job in product(tables, kinds, options.seeds)
-        )
-        runs = pd.DataFrame([row for rows in runs for row in rows])
-        runs.to_csv(options.results / "tables.csv", index=False)
-        summarise(runs)
+    if set(GAINS) & set(options.only):
+        jobs = product(tables, kinds, options.seeds, [options.only])
+        runs = parallel(delayed(score_methods)(*job) for job in jobs)
+        summarise(updated(options.results / "tables.csv", runs, ["set", "model", "seed", "method"]))
     if "noise" in options.only:
         jobs = product(tables, kinds[:2], [range(2 if options.quick else 6)])
         ratios = pd.DataFrame(parallel(delayed(monte_carlo)(*job) for job in jobs))

@@ -1,3 +1,4 @@
+import os
 import sys
 import warnings
 
@@ -9,6 +10,8 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeRegressor
 
 from gtta.cli import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 class Recorder:
@@ -59,6 +62,20 @@ def cli(tmp_path, monkeypatch, capfd):
         return errors if code else out
 
     return run
+
+
+@pytest.fixture
+def exported(tmp_path):
+    """Writes a network as an ONNX file, for inputs of the example's very shape."""
+
+    def export(network, example):
+        import torch
+
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(network, (example,), tmp_path / "model.onnx", verbose=False)
+        return tmp_path / "model.onnx"
+
+    return export
 
 
 def three_parts(X, y):

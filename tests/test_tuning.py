@@ -174,7 +174,10 @@ def test_intervals_cover_the_true_change(name):
 
     y, before, after, _ = draw(10**6)
     truth = Change(metric(y, before), metric(y, after), metric.higher_is_better).estimate
-    changes = [compare(metric, *draw(200)) for _ in range(60)]
+    changes = [
+        compare(metric, metric.measure(y, before), metric.measure(y, after), groups)
+        for y, before, after, groups in map(draw, [200] * 60)
+    ]
     assert np.mean([abs(c.estimate - truth) < c.reach for c in changes]) >= 0.88
     assert np.mean([c.reach for c in changes]) < 2.6 * np.std([c.estimate for c in changes])
 
@@ -229,7 +232,8 @@ def test_weights_are_a_mixture_within_budget_and_never_worse(seed):
     targets = rng.normal(size=(60, 2))
     means = targets + rng.normal(size=(9, 60, 2)) * rng.lognormal(0, 3, (9, 1, 1))
     costs, budget = np.r_[1, rng.integers(1, 6, 8)], rng.integers(1, 20)
-    weights = sparse_weights(means, targets, np.arange(60), np.zeros(9), costs, budget)
+    firmness = np.r_[0, np.full(8, 20)]
+    weights = sparse_weights(means, targets, np.arange(60), np.zeros(9), firmness, costs, budget)
     assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
     assert costs[weights > 0].sum() <= budget
     assert ((np.tensordot(weights, means, 1) - targets) ** 2).sum() <= (

@@ -29,6 +29,7 @@ VIEWS = [
     views.Focus(0.5, n=5, space="rank", regions=3),
     views.Focus(0, stretch=0.2),
     views.Custom(jitter, n=3),
+    views.Chain(views.Clip(0.1), views.Rank(0.3, n=4), jitter),
 ]
 
 

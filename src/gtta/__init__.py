@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gtta.models.specs import load_model
     from gtta.prediction import Prediction
     from gtta.report import Report
-    from gtta.tasks import Classification, Regression
+    from gtta.tasks import Classification, Regression, Segmentation
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +21,7 @@ __all__ = [
     "Prediction",
     "Regression",
     "Report",
+    "Segmentation",
     "load_model",
     "views",
 ]
@@ -34,6 +35,7 @@ _HOMES = {
     "Prediction": "prediction",
     "Regression": "tasks",
     "Report": "report",
+    "Segmentation": "tasks",
     "load_model": "models.specs",
 }
 

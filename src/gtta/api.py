@@ -5,25 +5,30 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from gtta import evaluation, limits
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
-from gtta.errors import check_choice, check_count
+from gtta.errors import check_choice, check_count, require
 from gtta.files.plans import load_plan, save_plan
 from gtta.inputs import Data, InputOptions
+from gtta.inputs.layouts import LAYOUTS
 from gtta.inputs.seen import Seen
+from gtta.labels import labelled_parts
 from gtta.plan import Plan
-from gtta.planning import Planner, same_outputs
+from gtta.planning import Planner
 from gtta.prediction import Prediction
 from gtta.report import Report
 from gtta.sweeps import sweep
 from gtta.tasks import Task, named_task
 from gtta.tasks.classification import OUTPUTS
+from gtta.validation import Validation
 from gtta.views import Feature, View
 
 ViewLike = View | Callable[..., Any]
+_BLANK_PICTURES = [np.full((64, 64, 3), 128, np.uint8)]
 
 
 class GTTA:
@@ -31,14 +36,16 @@ class GTTA:
 
     Args:
         model: A trained model, or a list of them to average, such as fold models.
-        task: "classification", "regression", or an object that holds a task's options. It is
-            inferred where the model makes it plain.
+        task: "classification", "regression", "segmentation", or an object that holds a task's
+            options. It is inferred where the model makes it plain.
         views: "auto", or views to use as given until `tune` chooses among them.
         budget: The most passes that any one input gets.
         seed: Fixes all noise.
         batch_size: The most candidates in one call of the model.
         output: "probabilities", "logits" or "labels", where a classifier leaves it unclear.
         select: Which output to use, by key or position, where the model returns several.
+        layout: "channels_first", "channels_last" or letters such as "CHWD", where an image's
+            shape leaves it unclear.
         keep: Columns to leave alone, by name or position.
 
     Attributes:
@@ -60,28 +67,56 @@ class GTTA:
         batch_size: int | None = None,
         output: str | None = None,
         select: str | int | None = None,
+        layout: str | None = None,
         keep: Hashable | Iterable[Hashable] = (),
     ) -> None:
         check_count("seed", seed, 2**63, least=0)
         check_choice("output", output, (None, *OUTPUTS))
+        check_choice("layout", layout, (None, *LAYOUTS))
         if budget is not None:
             check_count("budget", budget, limits.PASSES)
         if batch_size is not None:
             check_count("batch_size", batch_size, limits.BATCH_SIZE)
         self.model, self.task, self.seed, self.output = model, named_task(task), int(seed), output
-        self._options = InputOptions(keep=() if keep is None else _as_tuple(keep))
+        self._options = InputOptions(
+            () if keep is None else _as_tuple(keep),
+            layout,
+            getattr(task, "tile", None),
+            getattr(task, "overlap", 0.0),
+        )
         self._planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
         self._ensemble: Ensemble | None = None
 
     def fit(self, X: Any) -> Self:
         """Learn how the data varies from the model's training inputs, or a sample of them."""
         plan, data = self._learn(X)
+        plan = replace(plan, seen={"fit": Seen.of(data.hashes())})
+        plan = self._planner.with_statistics(plan, data, training=True)
+        return self._adopt(self._planner.start(plan, data))
+
+    def inspect(self, X: Any = None) -> Self:
+        """Settle the task and the form of the inputs, with the built-in plan and no learning.
+
+        A model that brings its own preprocessing needs no X, and `predict` does this for it.
+        """
+        if X is None and not self._planner.committee.needs.preparation:
+            raise ValueError(
+                "There is no plan yet. Call fit(X_train) or tune(X_val, y_val) first, or on the "
+                "command line pass --plan."
+            )
         return self._adopt(
-            self._planner.start(replace(plan, seen={"fit": Seen.of(data.hashes())}), data)
+            self._planner.built_in(*self._learn(_BLANK_PICTURES if X is None else X))
         )
 
     def tune(
-        self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None, folds: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        metric: Any = None,
+        groups: Any = None,
+        folds: Any = None,
+        max_passes: int | None = None,
     ) -> Self:
         """Choose views and weights on inputs that the model was not trained on.
 
@@ -90,19 +125,26 @@ class GTTA:
             metric: A name, or a function of (y_true, y_predicted). By default, squared loss.
             groups: For each input, the patient, video or speaker that splits must keep whole.
             folds: For each input, the place in the list of the model that held it out.
+            max_passes: A cap on the passes that trying views takes. Fewer inputs are then used.
         """
-        planner = self._planner
-        if hasattr(self, "plan_") and "fit" in self.plan_.seen:
-            plan, data = self.plan_, planner.open(self.plan_, X)
+        old = getattr(self, "plan_", None)
+        if old and "fit" in old.seen:
+            plan, data = old, self._planner.open(old, X)
         else:
             plan, data = self._learn(X)
-            plan = planner.start(plan, data).plan
-        y = data.labels if y is None else y
+            # What came from the user's own reference images cannot be learned from X.
+            plan.statistics.update(
+                {k: v for k, v in (old.statistics if old else {}).items() if k.endswith("/own")}
+            )
+        validation, y = (
+            Validation(self._planner, plan, data, max_passes),
+            data.labels if y is None else y,
+        )
         if y is not None:
-            return self._adopt(planner.with_labels(plan, data, y, metric, groups, folds))
+            return self._adopt(validation.with_labels(y, metric, groups, folds))
         if metric is not None:
             raise ValueError("A metric needs labels. Pass y.")
-        return self._adopt(planner.without_labels(plan, data))
+        return self._adopt(validation.without_labels())
 
     def tune_through(
         self,
@@ -119,36 +161,40 @@ class GTTA:
         Call `fit` first. `folds` gives, for each input, the place in `models` of the one that held
         it out. Predictions still come from the one model.
         """
-        plan = self._ready("tune_through").plan
+        plan = self._ready().plan
         planner = replace(
             self._planner, committee=Committee.of(models, self._planner.committee.select)
         )
-        return self._adopt(
-            planner.with_labels(plan, planner.open(plan, X), y, metric, groups, folds)
-        )
+        validation = Validation(planner, plan, planner.open(plan, X), None)
+        return self._adopt(validation.with_labels(y, metric, groups, folds))
 
     def predict(self, X: Any) -> Prediction:
         """The result for each input, with its spread over the views."""
-        return next(self.predict_parts([X]))
+        parts = self._ready().plan.schema.parts(X) or [(X, None)]
+        return Prediction.join(list(self.predict_parts(inputs for inputs, _ in parts)))
 
     def predict_parts(self, parts: Iterable[Any]) -> Iterator[Prediction]:
         """As `predict`, on data too large to hold at once: a `Prediction` for each part."""
-        ensemble = self._ready("predict")
+        ensemble = self._ready()
         plan, start = ensemble.plan, 0
         for X in parts:
             data = self._planner.open(plan, X)
             data.positions, start = data.positions + start, start + len(data)
-            yield plan.task.finish(ensemble.run(data, plan.mixture))
+            outcome = ensemble.run(data, plan.mixture)
+            alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
+            yield Prediction.join([plan.task.finish(part) for part in alike])
 
     def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
         """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
-        return self.evaluate_parts([(X, y, groups)], metric=metric)
+        stream = self._ready().plan.schema.parts(X)
+        parts = labelled_parts(stream, y, groups) if stream else [(X, y, groups)]
+        return self.evaluate_parts(parts, metric=metric)
 
     def evaluate_parts(
         self, parts: Iterable[tuple[Any, Any, Any]], *, metric: Any = None
     ) -> Report:
         """As `evaluate`, on data too large to hold at once. Each part is (X, y, groups or None)."""
-        ensemble = self._ready("evaluate")
+        ensemble = self._ready()
         opened = ((*self._labelled(X, y), groups) for X, y, groups in parts)
         return evaluation.evaluate(ensemble, opened, metric)
 
@@ -165,18 +211,27 @@ class GTTA:
 
         The view is `Feature` by default. The first row, with n = 0, is the plain model.
         """
-        plan = self._ready("sweep").plan
+        plan = self._ready().plan
         return sweep(self._planner, plan, *self._labelled(X, y), view or Feature(), n, sigma)
+
+    def as_module(self) -> Any:
+        """A `torch.nn.Module` that runs the plan, and is called as the model is."""
+        self._ready()
+        require("torch", "images")
+        from gtta.module import TTAModule
+
+        return TTAModule(self, self._planner.committee)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan. It holds neither the model nor any code."""
-        plan, planner = self._ready("save").plan, self._planner
-        views = planner.named_views(planner.open(plan, plan.schema.probe())) or None
+        plan, planner = self._ready().plan, self._planner
+        views = planner.named_views(plan, planner.open(plan, plan.schema.probe())) or None
         settings = {
             "views": views,
             "budget": planner.budget,
             "batch_size": planner.batch_size,
             "select": planner.committee.select,
+            "layout": self._options.layout,
             "keep": self._options.keep,
         }
         save_plan(path, plan, settings)
@@ -195,7 +250,9 @@ class GTTA:
                 outputs = tta._planner.on_probe(plan)
             except Exception as error:
                 raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
-            if not same_outputs(plan.fingerprint, outputs):
+            if outputs.shape != plan.fingerprint.shape or not plan.schema.same_outputs(
+                plan.fingerprint, outputs
+            ):
                 raise ValueError(f"{other}: this one gives other outputs. Tune again for this one.")
         tta.plan_ = plan
         return tta
@@ -207,11 +264,9 @@ class GTTA:
         self.plan_, self.report_ = report.plan, report
         return self
 
-    def _ready(self, action: str) -> Ensemble:
+    def _ready(self) -> Ensemble:
         if not hasattr(self, "plan_"):
-            raise ValueError(
-                f"There is no plan yet. Call fit(X_train) or tune(X_val, y_val) before {action}."
-            )
+            self.inspect()
         if self._ensemble is None or self._ensemble.plan is not self.plan_:
             self._ensemble = self._planner.ensemble(self.plan_)
         return self._ensemble

@@ -1,5 +1,6 @@
 """The few array operations that NumPy and torch do not spell alike."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -33,3 +34,35 @@ def like(x: Any, other: Array) -> Array:
 def spread_over(x: Array, ndim: int) -> Array:
     """`x` with trailing axes of length one, to broadcast against an array of `ndim` axes."""
     return x.reshape((*x.shape, *(1,) * (ndim - x.ndim)))
+
+
+def joined(parts: Sequence[Any], order: np.ndarray | None = None) -> Any:
+    """The rows of all parts, in the given order: one array where shapes agree, else a list."""
+    if len({np.shape(part[0]) for part in parts}) > 1 or any(isinstance(p, list) for p in parts):
+        rows = [row for part in parts for row in part]
+        return rows if order is None else [rows[place] for place in order]
+    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return whole if order is None or (np.diff(order) > 0).all() else whole[order]
+
+
+def take(x: Array, indices: Array, axis: int) -> Array:
+    """As `np.take`. The array standard's version spends its time on negative indices."""
+    return x.index_select(axis, indices) if is_tensor(x) else x.take(indices, axis)
+
+
+class Constant:
+    """A NumPy array that crosses to each device once. Floats take the other array's precision."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self._moved: dict[tuple[str, Any], Array] = {}
+
+    def beside(self, other: Array) -> Array:
+        key = (str(other.device), other.dtype)
+        if key not in self._moved:
+            self._moved[key] = (
+                like(self.array, other)
+                if self.array.dtype.kind == "f"
+                else namespace(other).asarray(self.array.copy(), device=other.device)
+            )
+        return self._moved[key]

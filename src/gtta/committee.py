@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ class Committee:
         first = members[0].needs
         if any((m.needs.columns, m.needs.width) != (first.columns, first.width) for m in members):
             raise ValueError("The models of a list must be trained on the same columns, in order.")
+        if any(member.needs.preparation != first.preparation for member in members):
+            raise ValueError("The models of a list must resize their images alike.")
         declared = frozenset().union(*(member.needs.categorical for member in members))
         self.needs: Needs = replace(first, categorical=declared)
         self.gives: list[Gives] = [member.gives for member in members]
@@ -37,21 +40,26 @@ class Committee:
 
     def results(self, batch: Batch, candidates: Array) -> list[Any]:
         """What each model returns for the candidates."""
-        count, results = len(candidates) * len(batch), []
-        for place, member in enumerate(self.members, 1):
-            # A model may write into its input, which the next one must not see.
-            fed = batch.feed(candidates if place == len(self.members) else candidates + 0)
-            result = select_output(member(fed), self.select, count)
-            if np.shape(result)[:1] != (count,):
-                raise ValueError(
-                    f"The model got {count} inputs and returned shape {tuple(np.shape(result))}. "
-                    "It must return one output for each input, on axis 0."
-                )
-            results.append(result)
-        return results
+        last = self.members[-1]
+        # A model may write into its input, which the next one must not see.
+        return [
+            batch.ask(partial(self._ask, member), candidates if member is last else candidates + 0)
+            for member in self.members
+        ]
+
+    def _ask(self, member: Adapter, X: Any, count: int) -> Any:
+        result = select_output(member(X), self.select, count)
+        if np.shape(result)[:1] != (count,):
+            raise ValueError(
+                f"The model got {count} inputs and returned shape {tuple(np.shape(result))}. "
+                "It must return one output for each input, on axis 0."
+            )
+        return result
 
     def plain_results(self, batch: Batch) -> list[np.ndarray]:
-        return [to_numpy(result).copy() for result in self.results(batch, batch.values[None] + 0)]
+        """Each model's result as it came, or a sample of its pixels."""
+        results = self.results(batch, batch.values[None] + 0)
+        return [batch.condense(to_numpy(result)[None])[0].copy() for result in results]
 
     def responder(self, task: Task) -> Respond:
         readers = [task.reader(gives) for gives in self.gives]

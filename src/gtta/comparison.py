@@ -1,5 +1,6 @@
 """The change in a metric between two sets of outputs on the same inputs, with its interval."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -61,32 +62,45 @@ class Change:
         return f"{self.estimate:{style}}{interval if np.isfinite(self.reach) else ''}"
 
 
-def compare(
-    metric: Metric, targets: np.ndarray, before: np.ndarray, after: np.ndarray, groups: np.ndarray
-) -> Change:
-    """A paired comparison, in which each group of inputs counts as one observation."""
-    change = Change(metric(targets, before), metric(targets, after), metric.higher_is_better)
+class Tally:
+    """What each metric needs to know of each input, for several sets of outputs.
+
+    The first metric is the one that decides.
+    """
+
+    def __init__(self, metrics: Iterable[Metric]) -> None:
+        self.metrics = list(dict.fromkeys(metrics))
+        self._parts: dict[Any, dict[str, list[np.ndarray]]] = {m.measure: {} for m in self.metrics}
+
+    def add(self, targets: np.ndarray, outputs: dict[str, np.ndarray]) -> None:
+        for measure, parts in self._parts.items():
+            for who, soft in outputs.items():
+                parts.setdefault(who, []).append(measure(targets, soft))
+
+    def records(self, metric: Metric) -> dict[str, np.ndarray]:
+        return {who: np.concatenate(parts) for who, parts in self._parts[metric.measure].items()}
+
+
+def compare(metric: Metric, before: np.ndarray, after: np.ndarray, groups: np.ndarray) -> Change:
+    """A paired comparison of a metric's records. Each group of inputs is one observation."""
+    change = Change(metric.of(before), metric.of(after), metric.higher_is_better)
+    groups = np.unique(groups, return_inverse=True)[1]
     count = int(groups.max()) + 1
-    if np.allclose(before, after, rtol=1e-12, atol=0):
+    if np.allclose(before, after, rtol=1e-10, atol=0):
         return replace(change, after=change.before, reach=0.0)
     if count < 3:
         return change
     estimate = _bootstrap_error if metric.power is None else _linear_error
-    error = estimate(metric, change, targets, before, after, groups) * np.sqrt(count / (count - 1))
+    error = estimate(metric, change, before, after, groups) * np.sqrt(count / (count - 1))
     return replace(change, reach=float(stdtrit(count - 1, (1 + LEVEL) / 2) * error))
 
 
 def _linear_error(
-    metric: Metric,
-    change: Change,
-    targets: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    groups: np.ndarray,
+    metric: Metric, change: Change, old: np.ndarray, new: np.ndarray, groups: np.ndarray
 ) -> float:
     """The standard error by the delta method."""
     assert metric.power is not None
-    old, new = (metric.measure(targets, outputs) for outputs in (before, after))
+    old, new = old.astype(float), new.astype(float)
     influence = new - old
     if change.is_relative:
         relative = new / max(new.mean(), 1e-300) - old / old.mean()
@@ -95,12 +109,7 @@ def _linear_error(
 
 
 def _bootstrap_error(
-    metric: Metric,
-    change: Change,
-    targets: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    groups: np.ndarray,
+    metric: Metric, change: Change, before: np.ndarray, after: np.ndarray, groups: np.ndarray
 ) -> float:
     rng, count = np.random.default_rng(0), int(groups.max()) + 1
     drawn = min(count, _MOST_RESAMPLED)
@@ -109,7 +118,7 @@ def _bootstrap_error(
         times = np.bincount(rng.integers(count, size=drawn), minlength=count)
         rows = np.repeat(np.arange(len(groups)), times[groups])
         with suppress(ValueError, ZeroDivisionError):  # a resample can lack a class, or any loss
-            old, new = (metric(targets[rows], outputs[rows]) for outputs in (before, after))
+            old, new = metric.of(before[rows]), metric.of(after[rows])
             estimates.append((new - old) / (old if change.is_relative else 1))
     finite = [estimate for estimate in estimates if np.isfinite(estimate)]
     return float(np.std(finite) * np.sqrt(drawn / count)) if len(finite) > 1 else np.inf

@@ -2,13 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
 from gtta import progress
 from gtta.arrays import Array, namespace, to_numpy
 from gtta.committee import Respond
-from gtta.errors import GTTAWarning, some
+from gtta.errors import GTTAWarning, is_out_of_memory, some
+from gtta.geometry import Route, Size
 from gtta.inputs import Batch, Data
 from gtta.plan import Mixture, Plan
 from gtta.tasks import Task
@@ -16,10 +21,18 @@ from gtta.tasks.reducers import Outcome
 from gtta.views import Plain, View
 from gtta.views.base import Sampler
 
-# For some rows and views: outputs of shape (passes, rows, ...), with the view of each pass.
-Fetch = Callable[[np.ndarray, Sequence[View]], Iterator[tuple[np.ndarray, Array]]]
-
 _PASSES_PER_CALL = 4  # with many inputs; fewer inputs get more passes into each call
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Passes:
+    outputs: Array  # (passes, inputs, ...), in the inputs' own coordinates
+    covered: Array = None  # which of them the view showed to the model; None for all
+
+
+# For some rows and views: their passes, a few at a time, with the view of each.
+Fetch = Callable[[np.ndarray, Sequence[View]], Iterator[tuple[np.ndarray, Passes]]]
 
 
 def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -> Outcome:
@@ -29,24 +42,18 @@ def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -
     temperatures = np.array([step.temperature for step in mixture.steps])
     plain = np.array([view == Plain() for view in views])
     reducer = task.reducer(len(positions), mixture.agreement_scales)
-
-    def run(rows: np.ndarray, first: int, last: int) -> None:
-        for sources, outputs in fetch(rows, views[first:last]):
-            steps = sources + first
-            finite = reducer.add(
-                rows, task.temper(outputs, temperatures[steps]), weights[steps], steps
-            )
+    rows, done = np.arange(len(positions)), 0
+    for until, margin in (*mixture.exits, (len(views), None)):
+        for sources, passes in fetch(rows, views[done:until]):
+            steps = sources + done
+            outputs = task.temper(passes.outputs, temperatures[steps])
+            finite = reducer.add(rows, outputs, weights[steps], steps, passes.covered)
             if plain[steps].any():
                 refuse_not_finite(positions[rows][~to_numpy(finite)[plain[steps]].all(axis=0)])
-
-    rows = np.arange(len(positions))
-    if mixture.exit_margin is None:
-        run(rows, 0, len(views))
-    else:
-        run(rows, 0, 1)
-        rows = rows[~(to_numpy(task.margin(reducer.moments()[0])) >= mixture.exit_margin)]
-        if len(rows):
-            run(rows, 1, len(views))
+        if margin is not None:
+            rows, done = rows[~(to_numpy(task.margin(reducer.moments()[0]))[rows] >= margin)], until
+            if not len(rows):
+                break
     outcome = reducer.finish()
     refuse_not_finite(positions[outcome.failed == outcome.passes])
     return outcome
@@ -61,61 +68,114 @@ def refuse_not_finite(positions: np.ndarray) -> None:
 
 
 class Ensemble:
-    def __init__(self, plan: Plan, respond: Respond, batch_size: int | None) -> None:
-        self.plan, self.respond, self.batch_size = plan, respond, batch_size
+    def __init__(self, plan: Plan, respond: Respond) -> None:
+        self.plan, self.respond = plan, respond
         self._samplers: dict[View, Sampler] = {}
+        self._route = lru_cache(64)(self._find_route)
+        self._fits = np.inf  # the most candidates in one call that memory is known to allow
 
     def run(self, data: Data, mixture: Mixture) -> Outcome:
-        task, size = self.plan.task, self.batch_size or data.batch_size
+        task = self.plan.task
         # A reducer that keeps every output gets fewer inputs at a time, so memory stays level.
         keeps = task.combine == "median" or mixture.agreement_scales is not None
         per_input = mixture.passes if keeps else min(mixture.passes, _PASSES_PER_CALL)
-        outcomes, positions = [], []
+
+        def work(batch: Batch, fetch: Fetch) -> Outcome:
+            return combine(task, mixture, batch.positions, fetch).mapped(batch.in_own_order)
+
         with progress.bar("Predicting", len(data)) as advance:
-            for batch in data.batches(max(size // per_input, 1)):
-                outcomes.append(combine(task, mixture, batch.positions, self._fetch(batch, size)))
-                positions.append(batch.positions)
-                advance(len(batch))
-        outcome = Outcome(
-            *map(np.concatenate, zip(*(vars(o).values() for o in outcomes), strict=True))
-        )
+            outcomes, order = self._each_batch(data, per_input, work, advance)
+        outcome = Outcome.join(outcomes, order)
         if outcome.failed.any():
-            warnings.warn(
-                not_finite_note(np.concatenate(positions)[outcome.failed > 0]), GTTAWarning, 3
-            )
+            warnings.warn(not_finite_note(data.positions[outcome.failed > 0]), GTTAWarning, 3)
         return outcome
 
-    def outputs(self, data: Data, views: Sequence[View]) -> dict[View, np.ndarray | Exception]:
-        """Every pass of each view, as (passes, inputs, ...), or the error that the view caused."""
-        size = self.batch_size or data.batch_size
-        parts: dict[View, list[np.ndarray]] = {view: [] for view in views}
+    def outputs(self, data: Data, views: Sequence[View]) -> dict[View, Passes | Exception]:
+        """Every pass of each view, on a sample of any pixels, or the error that the view caused."""
         errors: dict[View, Exception] = {}
-        with progress.bar("Trying views", len(data) * sum(view.n for view in parts)) as advance:
-            for batch in data.batches(max(size // _PASSES_PER_CALL, 1)):
-                fetch, rows = self._fetch(batch, size), np.arange(len(batch))
-                for view in (view for view in parts if view not in errors):
-                    try:
-                        calls = [to_numpy(outputs).copy() for _, outputs in fetch(rows, [view])]
-                        parts[view].append(np.concatenate(calls))
-                    except Exception as error:
-                        if view == Plain():
-                            raise
-                        errors[view] = error
-                    advance(len(batch) * view.n)
+
+        def record(batch: Batch, fetch: Fetch, view: View) -> Passes:
+            outputs, covered, partly = [], [], False
+            for _, passes in fetch(np.arange(len(batch)), [view]):
+                outputs.append(to_numpy(batch.condense(passes.outputs)).copy())
+                shown = np.array(True)
+                if passes.covered is not None:
+                    xp, partly = namespace(passes.outputs), True
+                    shown = to_numpy(
+                        batch.condense(xp.broadcast_to(passes.covered, passes.outputs.shape))
+                    )
+                covered.append(np.broadcast_to(shown, outputs[-1].shape))
+            return Passes(np.concatenate(outputs), np.concatenate(covered) if partly else None)
+
+        def work(batch: Batch, fetch: Fetch) -> dict[View, Passes]:
+            recorded = {}
+            for view in (view for view in views if view not in errors):
+                try:
+                    recorded[view] = record(batch, fetch, view)
+                except Exception as error:
+                    if view == Plain() or is_out_of_memory(error):
+                        raise
+                    errors[view] = error
+            return recorded
+
+        per_input = min(max(view.n for view in views), _PASSES_PER_CALL)
+        with progress.bar("Trying views", len(data)) as advance:
+            parts, order = self._each_batch(data, per_input, work, advance)
         return {
-            view: errors.get(view) or np.concatenate(parts.pop(view), axis=1)
-            for view in list(parts)
+            view: errors.get(view) or join_passes([part.pop(view) for part in parts], order)
+            for view in views
         }
 
+    def _each_batch(
+        self,
+        data: Data,
+        per_input: int,
+        work: Callable[[Batch, Fetch], _Result],
+        advance: Callable[[float], None],
+    ) -> tuple[list[_Result], np.ndarray]:
+        """The result for each batch, and the order that turns their inputs back into the data's."""
+        results, positions = [], []
+        for whole in data.batches(max(data.batch_size // per_input, 1)):
+            waiting = [whole]
+            while waiting:
+                batch = waiting.pop()
+                size = max(int(min(data.batch_size, self._fits) / batch.bulk), 1)
+                if len(batch) > size:
+                    waiting += map(batch.take, np.array_split(np.arange(len(batch)), 2)[::-1])
+                    continue
+                try:
+                    results.append(work(batch, self._fetch(batch, size)))
+                except Exception as error:
+                    if size == 1 or not is_out_of_memory(error):
+                        raise
+                    self._fits = size // 2 * batch.bulk
+                    waiting.append(batch)
+                    continue
+                positions.append(batch.positions)
+                advance(len(batch))
+        return results, np.argsort(np.concatenate(positions), kind="stable")
+
     def _fetch(self, whole: Batch, size: int) -> Fetch:
-        def fetch(rows: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Array]]:
+        def fetch(rows: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
             batch = whole if len(rows) == len(whole) else whole.take(rows)
             for call in _calls([view.n for view in views], max(size // len(batch), 1)):
-                parts = [self._candidates(batch, views[place], draws) for place, draws in call]
-                candidates = parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts)
-                del parts
-                sources = np.array([place for place, draws in call for _ in draws])
-                yield sources, self.respond(batch, candidates)
+                parts = [(self._candidates(batch, views[i], draws), i, draws) for i, draws in call]
+                # A turn or a new size changes an image's shape, and then needs a call of its own.
+                for _, alike in groupby(parts, lambda part: part[0].shape[1:]):
+                    arrays, places, spans = zip(*alike, strict=True)
+                    joined = arrays[0] if len(arrays) == 1 else namespace(arrays[0]).concat(arrays)
+                    outputs = self.respond(batch, joined)
+                    passes = [
+                        (i, draw) for i, own in zip(places, spans, strict=True) for draw in own
+                    ]
+                    if self.plan.schema.dense:
+                        for (place, draw), output in zip(passes, outputs, strict=True):
+                            yield (
+                                np.array([place]),
+                                self._moved_back(batch, views[place], draw, output),
+                            )
+                    else:
+                        yield np.array([place for place, _ in passes]), Passes(outputs)
 
         return fetch
 
@@ -124,6 +184,21 @@ class Ensemble:
             self._samplers[view] = view.sampler(self.plan.statistics, self.plan.seed)
         candidates = self._samplers[view](batch, draws)
         return candidates if view == Plain() else batch.constrain(candidates, view.bounded)
+
+    def _moved_back(self, batch: Batch, view: View, draw: int, output: Array) -> Passes:
+        route = self._route(view, tuple(batch.values.shape[-2:]), draw)
+        return Passes(route.undo(output)[None], route.covered and route.covered.beside(output))
+
+    def _find_route(self, view: View, size: Size, draw: int) -> Route:
+        return Route(view.route(size, draw, self.plan.seed))
+
+
+def join_passes(parts: Sequence[Passes], order: np.ndarray) -> Passes:
+    outputs = np.concatenate([part.outputs for part in parts], axis=1)[:, order]
+    if all(part.covered is None for part in parts):
+        return Passes(outputs)
+    covered = [np.ones(p.outputs.shape, bool) if p.covered is None else p.covered for p in parts]
+    return Passes(outputs, np.concatenate(covered, axis=1)[:, order])
 
 
 def not_finite_note(positions: np.ndarray) -> str:

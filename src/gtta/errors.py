@@ -41,6 +41,12 @@ def check_count(keyword: str, value: Any, most: int, least: int = 1) -> None:
         )
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """NumPy, torch and ONNX Runtime each say it in their own way."""
+    signs = ("out of memory", "can't allocate memory", "failed to allocate")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+
 def require(module: str, extra: str) -> Any:
     """Import an optional dependency, or name the extra that brings it."""
     try:

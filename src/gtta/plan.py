@@ -23,8 +23,8 @@ class Step:
 @dataclass(frozen=True)
 class Mixture:
     steps: tuple[Step, ...] = (Step(Plain()),)
-    # An input whose margin after the first step is at least this gets no more passes.
-    exit_margin: float | None = None
+    # Pairs of a number of steps and a margin. An input that has that margin by then is done.
+    exits: tuple[tuple[int, float], ...] = ()
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
 
@@ -37,13 +37,20 @@ class Mixture:
         return all(step.view == Plain() for step in self.steps)
 
 
+UNCHOSEN = Mixture()
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     schema: Schema
     task: Task
     seed: int
     statistics: Statistics = field(default_factory=dict)
-    mixture: Mixture = Mixture()
+    mixture: Mixture = UNCHOSEN
     plain_temperature: float = 1.0  # what the plain model would get, for reports
     fingerprint: np.ndarray | None = None  # the model's outputs on the schema's probe
     seen: dict[str, Seen] = field(default_factory=dict)  # the inputs of "fit" and of "tune"
+
+    @property
+    def started(self) -> bool:
+        return self.mixture is not UNCHOSEN

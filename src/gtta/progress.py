@@ -1,11 +1,22 @@
 """Progress bars, on standard error, for the code that runs inside `shown`."""
 
+import logging
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 _display: ContextVar[Any] = ContextVar("display", default=None)
+_log = logging.getLogger("gtta")
+
+
+def say(message: str) -> None:
+    """To standard error, unless the "gtta" logger has a level, which then decides."""
+    if _log.level == logging.NOTSET:
+        print(message, file=sys.stderr)
+    else:
+        _log.info(message)
 
 
 @contextmanager

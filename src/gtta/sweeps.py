@@ -8,8 +8,9 @@ from typing import Any
 import pandas as pd
 
 from gtta.inputs import Data
+from gtta.labels import check_shapes, read_targets
 from gtta.plan import Mixture, Plan, Step
-from gtta.planning import NOTHING_TO_PERTURB, Planner, check_shapes, read_targets
+from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.views import Plain, View
 
 
@@ -24,10 +25,12 @@ def sweep(
 ) -> pd.DataFrame:
     if not plan.schema.can_vary:
         raise ValueError(NOTHING_TO_PERTURB)
+    if plan.schema.dense or plan.schema.kind not in (view.kinds or [plan.schema.kind]):
+        raise ValueError("sweep needs one label for each input, and for images view=Subspace().")
     if not hasattr(view, "sigma"):
         raise ValueError(f"{view} has no sigma to sweep.")
-    targets, task = read_targets(plan, data, y), plan.task
-    ensemble = planner.ensemble(planner.with_statistics(plan, data, [view]))
+    targets, task = read_targets(plan.task, data, y), plan.task
+    ensemble = planner.ensemble(planner.with_statistics(plan, data, [view], training=False))
     rows = []
     for n, sigma in [(0, 0.0), *product(counts, sigmas)]:
         copies = [Step(replace(view, n=n, sigma=sigma), n / (n + 1))] if n else []  # type: ignore[type-var]

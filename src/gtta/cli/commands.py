@@ -1,13 +1,15 @@
-"""The commands and their options."""
+"""The commands."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
 from gtta import __version__
+from gtta.cli import options as o
 
 app = typer.Typer(
     help="Improve a trained model with test-time augmentation, and measure whether it helps.",
@@ -17,38 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Table = Annotated[Path, Argument(help="A CSV, Excel or Parquet file.")]
-Models = Annotated[
-    list[str],
-    Option(
-        "--model",
-        "-m",
-        metavar="SPEC",
-        help="FILE.skops, FILE.joblib or module:attribute. Repeat it to average several.",
-    ),
-]
-Weights = Annotated[Path | None, Option(help="A safetensors file for a torch module.")]
-PlanFile = Annotated[Path, Option("--plan", help="A plan from gtta tune.")]
-Targets = Annotated[
-    list[str],
-    Option("--target", metavar="COLUMN", help="The labels. Repeat it for several targets."),
-]
-Ids = Annotated[
-    list[str] | None,
-    Option("--id", metavar="COLUMN", help="An identifier, which predict copies to its output."),
-]
-Metric = Annotated[
-    str | None, Option(help="What decides, such as roc_auc or mae. By default, squared loss.")
-]
-Groups = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="Rows that share a value here count as one observation."),
-]
-Decimal = Annotated[
-    str | None, Option(help="The decimal mark, '.' or ',', where a file leaves it unclear.")
-]
-Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
-Columns = list[str] | None
+SOME_SKIPPED = 3  # the exit code where the other inputs were done
 
 
 def _version(asked: bool) -> None:
@@ -68,132 +39,145 @@ def _options(
 
 @app.command()
 def tune(
-    table: Annotated[Path, Argument(help="Rows that the model was not trained on.")],
-    model: Models,
-    out: Annotated[Path, Option("--out", "-o", help="Where to write the plan.")] = Path(
-        "plan.gtta"
-    ),
-    train: Annotated[Path | None, Option(help="The model's training rows, or a sample.")] = None,
-    target: Annotated[
-        Columns,
-        Option(
-            metavar="COLUMN",
-            help="The labels; repeat it for several. Without, the plan is a cautious one.",
-        ),
-    ] = None,
-    metric: Metric = None,
-    groups: Groups = None,
-    folds: Annotated[
-        str | None, Option(metavar="COLUMN", help="Which --model held each row out, from 0.")
-    ] = None,
-    budget: Annotated[int | None, Option(help="The most passes for one input.")] = None,
-    keep: Annotated[Columns, Option(metavar="COLUMN", help="A column to leave alone.")] = None,
-    id: Ids = None,
-    text: Annotated[
-        Columns, Option(metavar="COLUMN", help="A column that the model takes as text.")
-    ] = None,
-    date: Annotated[
-        Columns, Option(metavar="COLUMN", help="A column that the model takes as dates.")
-    ] = None,
-    task: Annotated[
-        str | None, Option(help="classification or regression, if the model does not say.")
-    ] = None,
-    classes: Annotated[
-        Columns,
-        Option(
-            "--class",
-            metavar="LABEL",
-            help="Each output's label, in order, if the model does not say.",
-        ),
-    ] = None,
-    output: Annotated[
-        str | None,
-        Option(metavar="KIND", help="probabilities, logits or labels, if that is unclear."),
-    ] = None,
-    select: Annotated[str | None, Option(help="Which of the model's outputs to use.")] = None,
-    weights: Weights = None,
-    decimal: Decimal = None,
-    seed: Annotated[int, Option(help="Fixes all noise.")] = 0,
-    as_json: Json = False,
+    inputs: o.Inputs,
+    model: o.Models,
+    out: Annotated[Path, Option("--out", "-o", help="The plan to write.")] = Path("plan.gtta"),
+    train: o.Train = None,
+    target: o.Targets = None,
+    labels: o.Labels = None,
+    masks: o.Masks = None,
+    unlabelled: o.Unlabelled = False,
+    metric: o.Metric = None,
+    groups: o.Groups = None,
+    folds: o.Folds = None,
+    budget: o.Budget = None,
+    max_passes: o.MaxPasses = None,
+    keep: o.Keep = None,
+    id: o.Ids = None,
+    text: o.TextColumns = None,
+    date: o.DateColumns = None,
+    decimal: o.Decimal = None,
+    task: o.TaskName = None,
+    classes: o.Classes = None,
+    multilabel: o.Multilabel = False,
+    ignore: o.Ignore = None,
+    tile: o.Tile = None,
+    layout: o.Layout = None,
+    output: o.Output = None,
+    select: o.Select = None,
+    weights: o.Weights = None,
+    device: o.Device = None,
+    seed: o.Seed = 0,
+    as_json: o.Json = False,
 ) -> None:
-    """Choose a plan on validation data, and say whether it helps."""
-    from gtta import GTTA, Classification, progress
-    from gtta.cli.tables import Job
+    """Choose a plan on inputs that the model was not trained on, and say whether it helps.
 
-    job = Job(model, weights, decimal, out, [table, train], select)
+    Without labels, the plan is a cautious one.
+    """
+    from gtta import GTTA, progress
+    from gtta.cli.job import Sources, check_output, load_models, task_from
+
+    check_output(out, model, inputs, train, labels, weights)
+    committee = load_models(model, weights, device, select)
+    kinds = dict.fromkeys(text or (), "text") | dict.fromkeys(date or (), "date")
+    sources = Sources(
+        target or (), groups, folds, id or (), kinds, decimal, labels, masks, unlabelled
+    )
+    job = _job(inputs, sources, committee)
+    if not classes and committee.gives[0].classes is None and task in (None, "classification"):
+        classes = job.class_folders()
     tta = GTTA(
-        job.models,
-        Classification(classes=classes) if classes else task,
+        committee.members,
+        task_from("segmentation" if masks else task, classes, multilabel, ignore, tile),
         budget=budget,
         seed=seed,
         output=output,
-        select=job.select,
+        select=committee.select,
+        layout=layout,
         keep=keep or (),
     )
-    kinds = dict.fromkeys(text or (), "text") | dict.fromkeys(date or (), "date")
     with progress.shown():
-        job.tune(tta, table, train, target or [], metric, groups, folds, id or [], kinds)
+        job.tune(tta, train, metric=metric, max_passes=max_passes)
     tta.save(out)
-    _show(tta.report_.to_dict() | {"plan": str(out)}, f"{tta.report_}\n\nWrote {out}.", as_json)
+    report = tta.report_
+    _show(report.to_dict() | {"plan": str(out)}, f"{report}\n\nWrote {out}.", as_json, job.skipped)
 
 
 @app.command()
 def predict(
-    table: Table,
-    model: Models,
-    plan: PlanFile,
+    inputs: o.Inputs,
+    model: o.Models,
+    plan: o.PlanFile = None,
     out: Annotated[
         Path | None,
-        Option("--out", "-o", help="A CSV or Parquet file. By default, standard output."),
+        Option("--out", "-o", help="A CSV or Parquet file, or a folder for masks. Else, print."),
     ] = None,
-    id: Ids = None,
-    weights: Weights = None,
-    decimal: Decimal = None,
-    as_json: Json = False,
+    id: o.Ids = None,
+    decimal: o.Decimal = None,
+    tile: o.Tile = None,
+    weights: o.Weights = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
 ) -> None:
     """Write a prediction and its uncertainty for each input."""
-    from gtta import GTTA, progress
-    from gtta.cli.tables import Job
+    from gtta import progress
+    from gtta.cli.job import Sources, check_output, load_models, load_plan
     from gtta.files.tables import table_writer
 
-    job = Job(model, weights, decimal, out, [table, plan])
-    parts, rows = job.predict(GTTA.load(plan, job.models), table, id or []), 0
-    with progress.shown(), table_writer(out) as write:
+    committee = load_models(model, weights, device)
+    job = _job(inputs, Sources(ids=id or (), decimal=decimal), committee)
+    tta, table, count = load_plan(plan, committee, tile), out, 0
+    if not tta.plan_.schema.dense:
+        parts = job.tables(tta)
+    elif out:
+        parts, table = job.write_masks(tta, out), out / "images.csv"
+    else:
+        raise ValueError("Name a folder for the masks with --out.")
+    if table:
+        check_output(table, model, inputs, plan, weights, *job.files)
+    with progress.shown(), table_writer(table) as write:
         for part in parts:
-            rows += len(part)
+            count += len(part)
             if as_json and not out:
                 print(*(json.dumps(row, default=str) for row in part.to_pylist()), sep="\n")
             else:
                 write(part)
     if out:
-        _show({"inputs": rows, "out": str(out)}, f"Wrote {rows:,} predictions to {out}.", as_json)
+        text = f"Wrote {count:,} predictions to {out}."
+        _show({"inputs": count, "out": str(out)}, text, as_json, job.skipped)
+    raise typer.Exit(SOME_SKIPPED if job.skipped else 0)
 
 
 @app.command()
 def evaluate(
-    table: Table,
-    model: Models,
-    plan: PlanFile,
-    target: Targets,
-    metric: Metric = None,
-    groups: Groups = None,
-    id: Ids = None,
-    weights: Weights = None,
-    decimal: Decimal = None,
-    as_json: Json = False,
+    inputs: o.Inputs,
+    model: o.Models,
+    plan: o.PlanFile = None,
+    target: o.Targets = None,
+    labels: o.Labels = None,
+    masks: o.Masks = None,
+    metric: o.Metric = None,
+    groups: o.Groups = None,
+    id: o.Ids = None,
+    decimal: o.Decimal = None,
+    weights: o.Weights = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
 ) -> None:
     """Compare the plain model with a plan on labelled test data."""
-    from gtta import GTTA, progress
-    from gtta.cli.tables import Job
+    from gtta import progress
+    from gtta.cli.job import Sources, load_models, load_plan
 
-    job = Job(model, weights, decimal)
+    committee = load_models(model, weights, device)
+    sources = Sources(target or (), groups, None, id or (), None, decimal, labels, masks)
+    job = _job(inputs, sources, committee)
     with progress.shown():
-        report = job.evaluate(GTTA.load(plan, job.models), table, target, metric, groups, id or [])
-    _show(report.to_dict(), str(report), as_json)
+        report = job.evaluate(load_plan(plan, committee, None), metric)
+    _show(report.to_dict(), str(report), as_json, job.skipped)
 
 
 @app.command()
-def demo(as_json: Json = False) -> None:
+def demo(as_json: o.Json = False) -> None:
     """Train a model on real data that ships with scikit-learn, and see what TTA adds."""
     from gtta import progress
     from gtta.cli.demo import describe, run_splits
@@ -203,5 +187,20 @@ def demo(as_json: Json = False) -> None:
     _show({"splits": [report.to_dict() for report in reports]}, describe(reports), as_json)
 
 
-def _show(data: dict[str, Any], text: str, as_json: bool) -> None:
+def _job(inputs: Path, sources: Any, committee: Any) -> Any:
+    from gtta.cli.images import ImageJob
+    from gtta.cli.tables import TableJob
+    from gtta.files.folders import is_image_input
+
+    return (
+        ImageJob(inputs, sources)
+        if is_image_input(inputs)
+        else TableJob(inputs, sources, committee)
+    )
+
+
+def _show(data: dict[str, Any], text: str, as_json: bool, skipped: Sequence[str] = ()) -> None:
+    if skipped:
+        data, text = data | {"skipped": list(skipped)}, f"{text}\nSkipped {len(skipped):,} images."
     print(json.dumps(data, indent=2) if as_json else text)
+    raise typer.Exit(SOME_SKIPPED if skipped else 0)

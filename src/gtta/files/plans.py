@@ -35,13 +35,14 @@ def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]
     if plan.fingerprint is not None:
         arrays["fingerprint"] = plan.fingerprint
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    _check_names([*(step.view for step in plan.mixture.steps), *(settings["views"] or ())])
+    views = [*(step.view for step in plan.mixture.steps), *(settings["views"] or ())]
+    _check_names([part for view in views for part in view.parts])
     described = {
         "inputs": {"kind": plan.schema.kind, **plan.schema.to_dict()},
         "task": {"name": plan.task.name, **plan.task.to_dict()},
         "seed": plan.seed,
         "steps": [vars(step) for step in plan.mixture.steps],
-        "exit_margin": plan.mixture.exit_margin,
+        "exits": plan.mixture.exits,
         "agreement_scales": plan.mixture.agreement_scales,
         "plain_temperature": plan.plain_temperature,
         "seen": {k: [seen.repeat_rate, seen.checksum] for k, seen in plan.seen.items()},
@@ -93,7 +94,7 @@ def load_plan(
         statistics,
         Mixture(
             tuple(Step(**step) for step in saved["steps"]),
-            saved["exit_margin"],
+            tuple(map(tuple, saved["exits"])),
             scales and tuple(scales),
         ),
         saved["plain_temperature"],
@@ -137,7 +138,7 @@ def _digest(text: str, arrays: dict[str, np.ndarray]) -> str:
 
 def _as_custom(views: Sequence[Any]) -> list[Custom]:
     wrapped = [view if isinstance(view, View) else Custom(view) for view in views]
-    return [view for view in wrapped if isinstance(view, Custom)]
+    return [part for view in wrapped for part in view.parts if isinstance(part, Custom)]
 
 
 def _check_names(views: Sequence[View]) -> None:

@@ -29,6 +29,13 @@ class Values(Memo):
     def __init__(self, values: Array) -> None:
         super().__init__()
         self.values = values
+        self._each: dict[Hashable, Array] = {}
+
+    def each(self, key: Hashable, compute: Callable[[], Array]) -> Array:
+        """As `memo`, for an array with a row for each input, which a part of the batch can keep."""
+        if key not in self._each:
+            self._each[key] = compute()
+        return self._each[key]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -38,6 +45,7 @@ class Batch(Values, ABC):
     """Values, with the way back to what the model takes."""
 
     positions: np.ndarray  # of each input in the user's X
+    bulk: float = 1  # how many usual inputs each of these weighs
 
     @abstractmethod
     def take(self, rows: np.ndarray) -> Self: ...
@@ -47,8 +55,16 @@ class Batch(Values, ABC):
         """Make candidates, of shape (passes, inputs, ...), valid inputs. It may write into them."""
 
     @abstractmethod
-    def feed(self, candidates: Array) -> Any:
-        """Candidates of shape (passes, inputs, ...) as one input for the model, pass after pass."""
+    def ask(self, model: "Ask", candidates: Array) -> Any:
+        """The model's result on candidates of shape (passes, inputs, ...), pass after pass."""
+
+    def in_own_order(self, outputs: Array) -> Array:
+        """Outputs for each pixel, with their axes in the order of the user's input."""
+        return outputs
+
+    def condense(self, outputs: Array) -> Array:
+        """Outputs of shape (passes, inputs, ...), with a sample of pixels in place of all."""
+        return outputs
 
 
 class Data(ABC):
@@ -56,6 +72,7 @@ class Data(ABC):
 
     positions: np.ndarray  # of each input in the user's X
     labels: Any = None  # where X carries its own, as a DataLoader does
+    picks: np.ndarray | None = None  # for each input, the pixels that `condense` keeps
     batch_size: int  # the default number of candidates in one call of the model
 
     @abstractmethod
@@ -71,8 +88,16 @@ class Data(ABC):
     def hashes(self) -> np.ndarray:
         """A uint64 for each input, equal for equal inputs."""
 
+    def label_map(self, place: int, label: Any) -> np.ndarray:
+        """An input's label for each pixel, as (channels, pixels)."""
+        raise NotImplementedError
+
+    def sample_rows(self, most: int, seed: int) -> np.ndarray:
+        return sample_rows(len(self), most, seed)
+
     def sample(self, most: int, seed: int) -> Self:
-        return self if len(self) <= most else self.take(sample_rows(len(self), most, seed))
+        rows = self.sample_rows(most, seed)
+        return self if len(rows) == len(self) else self.take(rows)
 
 
 def sample_rows(count: int, most: int, seed: int) -> np.ndarray:
@@ -83,11 +108,21 @@ class Schema(ABC):
     """What was learned about the form of the inputs. It is saved with the plan."""
 
     kind: ClassVar[str]
+    settling: ClassVar[int]  # how many inputs show what kind of output the model gives
+
+    @property
+    def dense(self) -> int:
+        """If the model gives an output for each pixel, the number of axes that they lie along."""
+        return 0
 
     @property
     def can_vary(self) -> bool:
         """Whether there is anything for a view to change."""
         return True
+
+    @staticmethod
+    @abstractmethod
+    def accepts(X: Any, needs: Needs, options: "InputOptions") -> bool: ...
 
     @classmethod
     @abstractmethod
@@ -96,9 +131,17 @@ class Schema(ABC):
     @abstractmethod
     def open(self, X: Any, needs: Needs) -> Data: ...
 
+    def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+        """For a stream too large to hold, its parts, each with a list of labels or of None."""
+        return None
+
     @abstractmethod
     def probe(self) -> Any:
         """Made-up inputs, by whose outputs a model is recognised."""
+
+    @abstractmethod
+    def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
+        """Equal but for rounding, which another machine or library version may change."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:
@@ -116,6 +159,9 @@ class Schema(ABC):
 class InputOptions:
     keep: tuple[Hashable, ...] = ()
     layout: str | None = None
+    tile: tuple[int, ...] | None = None
+    overlap: float = 0.25
 
 
+Ask = Callable[[Any, int], Any]  # calls a model on an input that holds so many candidates
 Call = Callable[[Batch], list[np.ndarray]]  # what each model returns for a batch

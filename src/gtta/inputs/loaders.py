@@ -1,12 +1,16 @@
-"""torch's DataLoader as an input."""
+"""torch's DataLoader as an input. Its labels are read in the same pass, since it may shuffle."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from gtta.arrays import to_numpy
+from gtta.arrays import is_tensor, to_numpy
+from gtta.errors import some
+
+_INPUT_KEYS = ("image", "img", "images", "pixel_values", "input", "x")
+_LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
 
 
 def is_loader(X: Any) -> bool:
@@ -15,20 +19,39 @@ def is_loader(X: Any) -> bool:
 
 def read_loader(loader: Any) -> Iterator[tuple[Any, Any]]:
     """Each batch of inputs, with its labels or None."""
+    inputs = None
     for batch in loader:
-        if isinstance(batch, tuple | list):
-            yield batch[0], batch[1] if len(batch) > 1 else None
+        if isinstance(batch, Mapping):
+            inputs, labels = (
+                next((batch[key] for key in keys if key in batch), None)
+                for keys in (_INPUT_KEYS, _LABEL_KEYS)
+            )
+            if inputs is None:
+                raise ValueError(
+                    f"The DataLoader's batches have the keys {some(batch)}, and the inputs must be "
+                    f"under one of {some(_INPUT_KEYS, 10)}."
+                )
         else:
-            yield batch, None
+            inputs, labels, *_ = (
+                (*batch, None) if isinstance(batch, tuple | list) else (batch, None)
+            )
+        yield inputs, labels
+    if inputs is None:
+        raise ValueError("X is empty: the DataLoader gave no batch.")
 
 
 def gather(X: Any) -> tuple[Any, Any]:
-    """All of a loader's rows and labels, read in one pass since it may shuffle. Else X itself."""
+    """All of a loader's rows and labels. Else X itself."""
     if not is_loader(X):
         return X, None
-    batches = list(read_loader(X))
-    if not batches:
-        raise ValueError("X is empty: the DataLoader gave no batch.")
-    rows, labels = zip(*batches, strict=True)
+    rows, labels = zip(*read_loader(X), strict=True)
     joined = None if labels[0] is None else np.concatenate([to_numpy(part) for part in labels])
     return sys.modules["torch"].cat(rows), joined
+
+
+def one_by_one(loader: Any) -> Iterator[tuple[Any, Any]]:
+    """Each input with its label or None, as copies, which keep no whole batch alive."""
+    for inputs, labels in read_loader(loader):
+        for row, item in enumerate(inputs):
+            label = None if labels is None else to_numpy(labels[row]).copy()
+            yield item.clone() if is_tensor(item) else item, label

@@ -12,7 +12,7 @@ import pandas as pd
 from gtta import limits
 from gtta.description import Needs
 from gtta.errors import closest
-from gtta.inputs.base import Batch, Call, Data, InputOptions, Schema, sample_rows
+from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, sample_rows
 from gtta.inputs.columns import Column, describe_column, find_columns, is_whole, plain_values
 from gtta.inputs.containers import CONTAINERS, Container, unpack
 from gtta.inputs.loaders import gather
@@ -24,10 +24,15 @@ _PROBE_ROWS = 32
 @dataclass(frozen=True)
 class TableSchema(Schema):
     kind = "table"
+    settling = 1000
 
     container: str
     columns: tuple[Column, ...]
     single_precision: bool = False
+
+    @staticmethod
+    def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
+        return True
 
     @classmethod
     def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
@@ -183,6 +188,10 @@ class TableSchema(Schema):
             series[column.name] = values
         return CONTAINERS[self.container].from_pandas(self._with_categories(pd.DataFrame(series)))
 
+    def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
+        spread = np.ma.filled(np.ma.masked_invalid(a).std(axis=0), 0)
+        return bool(np.isclose(a, b, rtol=1e-5, atol=2e-3 * spread + 1e-9, equal_nan=True).all())
+
     def describe(self) -> dict[str, Any]:
         return {
             "perturbed": [self.names[place] for place in self.noisy],
@@ -241,7 +250,7 @@ class Rows(Batch, Data):
         candidates[:, *gaps] = self.values[gaps]
         return candidates
 
-    def feed(self, candidates: np.ndarray) -> Any:
+    def ask(self, model: Ask, candidates: np.ndarray) -> Any:
         passes, rows, width = candidates.shape
         numbers = candidates.reshape(passes * rows, width)
         if self.schema.single_precision:
@@ -249,7 +258,8 @@ class Rows(Batch, Data):
         whole = self.schema.bounds[1]
         if whole.any():
             whole = whole & np.isfinite(self.values).all(axis=0)
-        return self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
+        table = self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
+        return model(table, passes * rows)
 
 
 def _check_size(given: Container, table: Any, width: int | None) -> None:

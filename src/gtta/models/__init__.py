@@ -6,6 +6,7 @@ from typing import Any
 from gtta.models.base import Adapter, select_output
 from gtta.models.boosters import CatBoost, LightGBMBooster, XGBoostBooster
 from gtta.models.function import Function
+from gtta.models.onnx import Onnx
 from gtta.models.sklearn import Estimator
 from gtta.models.torch import TorchModule
 
@@ -14,6 +15,7 @@ __all__ = ["Adapter", "adapt", "select_output"]
 # The first that accepts a model is its adapter.
 ADAPTERS: tuple[type[Adapter], ...] = (
     TorchModule,
+    Onnx,
     LightGBMBooster,
     XGBoostBooster,
     CatBoost,

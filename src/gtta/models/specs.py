@@ -2,40 +2,72 @@
 
 import os
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from gtta.errors import require, some
+from gtta.models import hubs
+from gtta.models.torch import TorchModule
 
 # Their objects hold numbers and trees, and run no code from the file.
 _TRUSTED = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "catboost.", "collections.")
 
 
-def load_model(spec: str | os.PathLike[str], weights: str | os.PathLike[str] | None = None) -> Any:
-    """Load a model from `FILE.skops`, `FILE.joblib` or `module:attribute`.
+def load_model(
+    spec: str | os.PathLike[str],
+    weights: str | os.PathLike[str] | None = None,
+    *,
+    device: str | None = None,
+) -> Any:
+    """Load `timm:NAME`, `hf:NAME_OR_FOLDER`, `FILE.onnx`, `FILE.skops`, `FILE.joblib` or
+    `module:attribute`.
 
     A `.joblib` file and a module both run code as they load, so name only those that you trust.
-    `weights` is a safetensors file for a torch module, or for a function that builds one.
+
+    Args:
+        weights: A safetensors file for a torch module, or for a function that builds one.
+        device: Where the model runs. By default, one from timm, transformers or ONNX takes a GPU
+            if there is one, and a module of your own stays where it is.
     """
-    spec = os.fspath(spec)
-    if reader := _FILES.get(Path(spec).suffix.lower()):
+    spec, weights = os.fspath(spec), os.fspath(weights) if weights else None
+    if weights and not Path(weights).is_file():
+        raise FileNotFoundError(f"The weights file {weights} does not exist.")
+    source, _, name = spec.partition(":")
+    if source in _HUBS:
+        with _explaining(spec):
+            return _HUBS[source](name, weights, device)
+    readers = _FILES | {".onnx": lambda path: hubs.load_onnx(path, device)}
+    if reader := readers.get(Path(spec).suffix.lower()):
         if not Path(spec).is_file():
             raise FileNotFoundError(f"The model file {spec} does not exist.")
-        try:
+        with _explaining(spec):
             model = reader(spec)
-        except (ImportError, PermissionError):
-            raise
-        except Exception as error:
-            raise ValueError(f"{spec} cannot be read as a model: {error!r}") from error
-    elif ":" in spec:
-        model = _import(*spec.split(":", 1))
+    elif name:
+        model = _import(source, name)
     else:
         raise ValueError(
-            f"{spec!r} names no model. Use FILE.skops, FILE.joblib or module:attribute."
+            f"{spec!r} names no model. Use timm:NAME, hf:NAME, FILE.onnx, FILE.skops, FILE.joblib "
+            "or module:attribute."
         )
-    return model if weights is None else _with_weights(model, os.fspath(weights))
+    model = _with_weights(model, weights) if weights else model
+    return deepcopy(model).to(device) if device and TorchModule.accepts(model) else model
+
+
+@contextmanager
+def _explaining(spec: str) -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, PermissionError):
+        raise
+    except Exception as error:
+        raise ValueError(
+            f"{spec} cannot be read as a model: {str(error) or repr(error)}"
+        ) from error
 
 
 def _read_joblib(path: str) -> Any:
@@ -53,7 +85,12 @@ def _read_skops(path: str) -> Any:
     return skops.load(path, trusted=unknown)
 
 
-_FILES = {".joblib": _read_joblib, ".pkl": _read_joblib, ".skops": _read_skops}
+_HUBS = {"timm": hubs.load_timm, "hf": hubs.load_transformers}
+_FILES: dict[str, Callable[[str], Any]] = {
+    ".joblib": _read_joblib,
+    ".pkl": _read_joblib,
+    ".skops": _read_skops,
+}
 
 
 def _import(module: str, attribute: str) -> Any:
@@ -67,11 +104,10 @@ def _import(module: str, attribute: str) -> Any:
 
 
 def _with_weights(model: Any, path: str) -> Any:
-    from copy import deepcopy
-
     is_built = hasattr(model, "load_state_dict") and not isinstance(model, type)
     if not is_built and not callable(model):
         raise ValueError(f"weights are for torch modules, and this is a {type(model).__name__}.")
     module = deepcopy(model) if is_built else model()
-    import_module("safetensors.torch").load_model(module, path)
+    with _explaining(path):
+        import_module("safetensors.torch").load_model(module, path)
     return module

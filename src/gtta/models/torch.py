@@ -38,8 +38,6 @@ def evaluating(module: Any) -> Iterator[None]:
 
 
 class TorchModule(Adapter):
-    needs = Needs(container="array")
-
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "torch") and hasattr(model, "modules")
@@ -49,6 +47,7 @@ class TorchModule(Adapter):
 
         super().__init__(model)
         self.takes_indices = any(isinstance(m, torch.nn.Embedding) for m in model.modules())
+        self.needs = Needs(container="array", place=self.place)
 
     def __call__(self, X: Any) -> Any:
         import torch
@@ -56,12 +55,23 @@ class TorchModule(Adapter):
         with torch.no_grad(), evaluating(self.model):
             return self.model(self.to_tensor(X))
 
+    def place(self, tensor: Any) -> Any:
+        """On the module's device, in single precision or the module's own if that is higher."""
+        weight = self._weight()
+        if weight is None:
+            return tensor if tensor.is_floating_point() and tensor.itemsize > 2 else tensor.float()
+        tensor = tensor.to(weight.device)
+        return tensor.double() if weight.itemsize == 8 else tensor.float()
+
+    def _weight(self) -> Any:
+        return next((p for p in self.model.parameters() if p.is_floating_point()), None)
+
     def to_tensor(self, X: Any) -> Any:
         """`X` on the module's device, in its precision."""
         import torch
 
         tensor = X if is_tensor(X) else torch.tensor(np.ascontiguousarray(X))
-        weight = next((p for p in self.model.parameters() if p.is_floating_point()), None)
+        weight = self._weight()
         if weight is None:
             return tensor if is_tensor(X) else tensor.to(torch.get_default_dtype())
         if self.takes_indices and not tensor.is_floating_point():

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from gtta.comparison import Change, compare
+from gtta.comparison import Change, Tally, compare
 from gtta.errors import some
 from gtta.plan import Plan
-from gtta.tasks.metrics import Metric
+from gtta.views import Restore
 
 _OPENINGS = {
     "helps": "TTA helps",
@@ -33,6 +33,8 @@ class Report:
     change: Change | None = None  # from the plain model
     beyond_temperature: Change | None = None  # from the plain model with a fitted temperature
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
+    # As `scores`, for each input, where a metric is a mean over inputs.
+    cases: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     passes: float | None = None  # the mean for an input
     seconds: tuple[float, float] | None = None  # of the plain model and of TTA
     cross_fitted: bool = False
@@ -81,8 +83,9 @@ class Report:
                 if self.seconds
                 else None,
                 "steps": steps,
-                "exit_margin": mixture.exit_margin,
+                "exits": [{"steps": n, "margin": margin} for n, margin in mixture.exits],
                 **self.plan.schema.describe(),
+                "restores": [{"damage": kind, "share": share} for kind, share in self._damage()],
                 "notes": list(self.notes),
             }
         )
@@ -113,7 +116,7 @@ class Report:
     def _cost(self) -> str:
         most = self.plan.mixture.passes
         text = f"Cost: {most} pass{'es' if most > 1 else ''} for each input"
-        if self.plan.mixture.exit_margin is not None and self.passes:
+        if self.plan.mixture.exits and self.passes:
             text = f"Cost: {self.passes:.1f} passes for an input on average, {most} at most"
         if self.seconds and most > 1:
             text += (
@@ -136,35 +139,39 @@ class Report:
             for name, reason in facts["left_alone"].items():
                 by_reason.setdefault(reason, []).append(name)
             lines += [f"Left alone ({why}): {some(names, 8)}." for why, names in by_reason.items()]
+        lines += [
+            f"Restores {kind} in {share:.0%} of the images." for kind, share in self._damage()
+        ]
         return "\n".join(map(_wrap, lines))
+
+    def _damage(self) -> list[tuple[str, float]]:
+        parts = (part for step in self.plan.mixture.steps for part in step.view.parts)
+        restore = next((part for part in parts if isinstance(part, Restore)), None)
+        return restore.findings(self.plan.statistics) if restore else []
 
 
 def unmeasured(plan: Plan, inputs: int, notes: Sequence[str]) -> Report:
     return Report(plan, inputs, tuple(notes))
 
 
-def measured(
-    plan: Plan,
-    metric: Metric,
-    targets: np.ndarray,
-    outputs: dict[str, np.ndarray],
-    groups: np.ndarray,
-    **facts: Any,
-) -> Report:
-    """`outputs` holds those of "plain" and "tta", and of "temperature" where one was fitted."""
-    metrics = dict.fromkeys([metric, *(plan.task.metrics[name] for name in plan.task.shown)])
-    scores = {m.label: {who: m(targets, soft) for who, soft in outputs.items()} for m in metrics}
+def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Report:
+    """The tally is of "plain" and "tta", and of "temperature" where one was fitted."""
+    metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
+    scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
     change, beyond = (
-        compare(metric, targets, outputs[who], outputs["tta"], groups) if who in outputs else None
+        compare(metric, records[metric][who], records[metric]["tta"], groups)
+        if who in records[metric]
+        else None
         for who in ("plain", "temperature")
     )
     return Report(
         plan,
-        len(targets),
+        len(groups),
         metric=metric.label,
         change=change,
         beyond_temperature=beyond,
         scores=scores,
+        cases={m.label: own for m, own in records.items() if m.power == 1},
         **facts,
     )
 

@@ -9,10 +9,21 @@ from gtta.errors import check_choice
 from gtta.tasks.base import Task
 from gtta.tasks.classification import Classification, sums_to_one
 from gtta.tasks.regression import Regression
+from gtta.tasks.segmentation import Segmentation
 
-__all__ = ["TASKS", "Classification", "Regression", "Task", "named_task", "settle_task"]
+__all__ = [
+    "TASKS",
+    "Classification",
+    "Regression",
+    "Segmentation",
+    "Task",
+    "named_task",
+    "settle_task",
+]
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Regression)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Classification, Regression, Segmentation)
+}
 
 
 def named_task(task: str | Task | None) -> Task | None:
@@ -23,7 +34,11 @@ def named_task(task: str | Task | None) -> Task | None:
 
 
 def settle_task(
-    task: Task | None, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None
+    task: Task | None,
+    gives: Sequence[Gives],
+    outputs: Sequence[Any],
+    output: str | None,
+    dense: bool,
 ) -> Task:
     """The task with nothing left open, inferred from the models if the user named none."""
     said = {model.task for model in gives if model.task}
@@ -31,12 +46,19 @@ def settle_task(
         raise ValueError(f"The models of a list must share a task, and these do {sorted(said)}.")
     if task and said == {"classification"} and task.name == "regression":
         raise ValueError("task='regression', but the model is a classifier.")
+    classifying = "segmentation" if dense else "classification"
     if task is None:
         sample = to_numpy(outputs[0])
         if not said and not (output or sample.dtype.kind in "bOUS" or sums_to_one(sample)):
+            each = f"{sample.shape[1]} numbers for each pixel" if dense else f"shape {sample.shape}"
             raise ValueError(
-                f"The model returns numbers of shape {sample.shape}, which could be targets or "
-                "class scores. Pass task='regression' or task='classification'."
+                f"The model returns {each}, which could be targets or class scores. Pass "
+                f"task='regression' or task={classifying!r}."
             )
-        task = TASKS[said.pop() if said else "classification"]()
+        task = TASKS[said.pop() if said else classifying]()
+    if dense not in task.dense:
+        raise ValueError(
+            f"The task is {task.name}, but the model gives {'an' if dense else 'no'} output for "
+            f"each pixel. Pass task={classifying!r}."
+        )
     return task.settle(gives, outputs, output)

@@ -23,6 +23,7 @@ class Task(ABC):
     name: ClassVar[str]
     shown: ClassVar[tuple[str, ...]]  # the metrics of every report; the first is the default
     temperatures: ClassVar[np.ndarray] = np.ones(1)  # those that tuning may choose
+    dense: ClassVar[tuple[bool, ...]] = (False,)  # whether it may have an output for each pixel
     combine: str
 
     @property
@@ -50,6 +51,13 @@ class Task(ABC):
     @abstractmethod
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         """The forms in which a user's metric might want an output. The last is that of `y`."""
+
+    def reported(self) -> list[Metric]:
+        return [self.metrics[name] for name in self.shown]
+
+    def labelled(self, label_map: np.ndarray) -> np.ndarray:
+        """Which pixels have a label, of labels with shape (channels, pixels)."""
+        return np.isfinite(label_map).all(axis=0)
 
     def reducer(self, count: int, agreement_scales: Sequence[float] | None = None) -> Reducer:
         if agreement_scales is not None:

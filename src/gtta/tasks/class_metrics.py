@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gtta.arrays import spread_over
 from gtta.tasks.metrics import Metric, per_input
 
 
@@ -26,8 +27,10 @@ def _one_against_rest(targets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndar
     return true[:, mixed], outputs[:, first:].reshape(len(outputs), -1)[:, mixed]
 
 
-def _decisions(outputs: np.ndarray) -> np.ndarray:
-    return np.moveaxis(np.eye(outputs.shape[1], dtype=bool)[outputs.argmax(axis=1)], -1, 1)
+def decisions(outputs: np.ndarray) -> np.ndarray:
+    return outputs.argmax(axis=1, keepdims=True) == spread_over(
+        np.arange(outputs.shape[1]), outputs.ndim - 1
+    )
 
 
 def _roc_auc(targets: np.ndarray, outputs: np.ndarray) -> float:
@@ -49,7 +52,7 @@ def _average_precision(targets: np.ndarray, outputs: np.ndarray) -> float:
 
 
 def _f1(targets: np.ndarray, outputs: np.ndarray) -> float:
-    true, chosen = _one_against_rest(targets, _decisions(outputs))
+    true, chosen = _one_against_rest(targets, decisions(outputs))
     if not true.size:
         return np.nan
     return float(np.mean(2 * (true & chosen).sum(axis=0) / (true.sum(axis=0) + chosen.sum(axis=0))))
@@ -58,16 +61,20 @@ def _f1(targets: np.ndarray, outputs: np.ndarray) -> float:
 def _balanced_accuracy(targets: np.ndarray, outputs: np.ndarray) -> float:
     counts = targets.sum(axis=0)
     return float(
-        np.mean((targets * _decisions(outputs)).sum(axis=0)[counts > 0] / counts[counts > 0])
+        np.mean((targets * decisions(outputs)).sum(axis=0)[counts > 0] / counts[counts > 0])
     )
 
 
 METRICS = {
     "squared_loss": Metric("squared loss", _brier, power=1),
     "accuracy": Metric("accuracy", _correct, higher_is_better=True, power=1),
-    "roc_auc": Metric("AUC", _roc_auc, higher_is_better=True),
+    "roc_auc": Metric.on_all("AUC", _roc_auc, higher_is_better=True),
     "log_loss": Metric("log loss", _log_loss, power=1),
-    "average_precision": Metric("average precision", _average_precision, higher_is_better=True),
-    "balanced_accuracy": Metric("balanced accuracy", _balanced_accuracy, higher_is_better=True),
-    "f1": Metric("F1", _f1, higher_is_better=True),
+    "average_precision": Metric.on_all(
+        "average precision", _average_precision, higher_is_better=True
+    ),
+    "balanced_accuracy": Metric.on_all(
+        "balanced accuracy", _balanced_accuracy, higher_is_better=True
+    ),
+    "f1": Metric.on_all("F1", _f1, higher_is_better=True),
 }

@@ -5,7 +5,7 @@ Independent labels are targets of two classes each, so one set of arithmetic ser
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from gtta.errors import check_choice, some
 from gtta.prediction import Prediction
 from gtta.tasks.base import Reader, Task, as_labels, fullest_bin
 from gtta.tasks.class_metrics import METRICS
-from gtta.tasks.metrics import Metric
+from gtta.tasks.metrics import Metric, per_input
 from gtta.tasks.reducers import Outcome
 
 OUTPUTS = ("probabilities", "logits", "labels")
@@ -35,7 +35,7 @@ class Classification(Task):
     """
 
     name = "classification"
-    shown = ("squared_loss", "accuracy", "roc_auc", "log_loss")
+    shown: ClassVar[tuple[str, ...]] = ("squared_loss", "accuracy", "roc_auc", "log_loss")
     temperatures = 2 ** (np.arange(-6, 17) / 4)
 
     _: KW_ONLY
@@ -85,7 +85,9 @@ class Classification(Task):
 
         def read(result: Any, example: Array) -> Array:
             if output == "labels" and not self.multilabel:
-                return like(self._one_hot(as_labels(result), "The model returned"), example)
+                labels = to_numpy(result)
+                labels = labels[:, 0] if labels.shape[1:2] == (1,) else labels
+                return like(self._one_hot(labels, "The model returned"), example)
             scores = like(result, example)
             if output == "probabilities":
                 _check_probabilities(scores)
@@ -127,6 +129,10 @@ class Classification(Task):
         codes, distinct = pd.factorize(labels.ravel(), use_na_sentinel=False)
         # In a dict, 1, 1.0 and True are one label.
         places = {label: place for place, label in enumerate(self.classes.tolist())}
+        if (
+            labels.dtype.kind in "iu" and self.classes.dtype.kind == "U"
+        ):  # numbers for named classes
+            places = {place: place for place in range(len(self.classes))}
         if unknown := [label for label in distinct.tolist() if label not in places]:
             raise ValueError(
                 f"{whose} labels that are not among the classes: {some(unknown)}. The classes are "
@@ -136,7 +142,9 @@ class Classification(Task):
         found = np.array([places[label] for label in distinct.tolist()])[codes].reshape(
             labels.shape
         )
-        return (found[:, None] == spread_over(np.arange(len(places)), labels.ndim)).astype(float)
+        return (found[:, None] == spread_over(np.arange(len(self.classes)), labels.ndim)).astype(
+            float
+        )
 
     def targets(self, y: Any) -> np.ndarray:
         if self.multilabel:
@@ -151,9 +159,8 @@ class Classification(Task):
             return like(xp.argmax(outputs, axis=2, keepdims=True) == classes, outputs) + 0 * outputs
         if (temperatures == 1).all():
             return outputs
-        powers = (xp.abs(outputs) + 1e-12) ** like(
-            spread_over(1 / temperatures, outputs.ndim), outputs
-        )
+        exponents = like(spread_over(1 / temperatures, outputs.ndim), outputs)
+        powers = xp.exp(xp.log(xp.abs(outputs) + 1e-12) * exponents)
         return powers / xp.einsum("pic...->pi...", powers)[:, :, None]
 
     def margin(self, mean: Array) -> Array:
@@ -172,13 +179,16 @@ class Classification(Task):
         mean, std = outcome.mean.clip(0, 1), outcome.std
         if self.combine == "median":
             mean = (mean + 1e-12) / (mean + 1e-12).sum(axis=1, keepdims=True)
-        top = mean.argmax(axis=1, keepdims=True)
-        confidence, spread = (np.take_along_axis(x, top, axis=1) for x in (mean, std))
-        doubt = (1 - confidence * (1 - spread)).reshape(len(mean), -1).mean(axis=1)
+        confidence = mean.max(axis=1, keepdims=True)
+        doubt = 1 - confidence[:, 0] * (1 - (std * (mean == confidence)).max(axis=1))
         value = self._value(mean)
         if self.multilabel:
             mean, std = mean[:, 1], std[:, 1]
-        return Prediction(value, mean, std, doubt, outcome.passes, self.classes)
+        details = self._details(doubt)
+        return Prediction(value, mean, std, per_input(doubt), outcome.passes, self.classes, details)
+
+    def _details(self, doubt: np.ndarray) -> dict[str, Any]:
+        return {}
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
         return soft.argmax(axis=1) if self.multilabel else self.classes[soft.argmax(axis=1)]
@@ -218,7 +228,7 @@ def _kind_of_output(scores: np.ndarray, multilabel: bool) -> str:
         multilabel or _width(scores) == 1 or scores.dtype.kind in "OUS"
     ):
         return "labels"
-    if (scores < 0).any() or (scores > 1).any():
+    if (scores < 0).any() or (scores > 1 + 1e-6).any():
         if _width(scores) == 1 and (scores == np.rint(scores)).all() and len(np.unique(scores)) > 1:
             raise ValueError(
                 "The model returns whole numbers, which could be labels or logits. Pass "
@@ -234,9 +244,8 @@ def _kind_of_output(scores: np.ndarray, multilabel: bool) -> str:
 
 
 def _check_probabilities(scores: Array) -> None:
-    # On a GPU this would wait for the device at every pass.
-    if isinstance(scores, np.ndarray) and (scores.min() < -_SLACK or scores.max() > 1 + _SLACK):
-        finite = scores[np.isfinite(scores)]
+    if (scores.min() < -_SLACK) | (scores.max() > 1 + _SLACK):
+        finite = to_numpy(scores[namespace(scores).isfinite(scores)])
         if finite.min(initial=0) < -_SLACK or finite.max(initial=0) > 1 + _SLACK:
             raise ValueError(
                 "The model's outputs were taken for probabilities, but some now lie outside 0 to "

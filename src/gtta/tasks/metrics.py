@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,17 +13,32 @@ Measure = Callable[[np.ndarray, np.ndarray], Any]  # of targets and outputs
 @dataclass(frozen=True)
 class Metric:
     label: str
-    measure: Measure
+    measure: Measure  # gives a record for each input, from which the metric follows:
     higher_is_better: bool = False
-    # If set, `measure` gives one number for each input, and the metric is this power of their mean.
-    power: float | None = None
+    power: float | None = None  # either it is one number, and the metric is this power of the mean,
+    total: Callable[[np.ndarray], float] | None = None  # or this function takes all the records
+
+    @classmethod
+    def on_all(cls, label: str, function: Measure, higher_is_better: bool) -> Self:
+        """A metric that must see all targets and outputs together."""
+        return cls(label, _pairs, higher_is_better, total=lambda x: function(x[:, 0], x[:, 1]))
+
+    def of(self, records: np.ndarray) -> float:
+        return float(
+            self.total(records)
+            if self.total
+            else np.mean(records, dtype=float) ** (self.power or 1)
+        )
 
     def __call__(self, targets: np.ndarray, outputs: np.ndarray) -> float:
-        measured = self.measure(targets, outputs)
-        return float(measured if self.power is None else np.mean(measured) ** self.power)
+        return self.of(self.measure(targets, outputs))
 
     def loss(self, targets: np.ndarray, outputs: np.ndarray) -> float:
         return -self(targets, outputs) if self.higher_is_better else self(targets, outputs)
+
+
+def _pairs(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return np.stack([targets, outputs], axis=1)
 
 
 def per_input(values: np.ndarray) -> np.ndarray:
@@ -42,6 +57,9 @@ def from_function(
     name = getattr(function, "__name__", "metric").replace("<lambda>", "metric")
     good = 0.9 * targets + 0.1 * targets.mean(axis=0)
     bad = good[np.random.default_rng(0).permutation(len(good))]
+    if len(targets) == 1:  # one mask, whose pixels are on the last axis
+        good = 0.9 * targets + 0.1 * targets.mean(axis=-1, keepdims=True)
+        bad = np.roll(good, 1, axis=1)
     failure: Exception | None = None
     for form in forms:
 
@@ -55,7 +73,7 @@ def from_function(
             failure = error
             continue
         if on_good < on_bad or on_good > on_bad:
-            return Metric(name, measure, higher_is_better=on_good > on_bad)
+            return Metric.on_all(name, measure, higher_is_better=on_good > on_bad)
     raise ValueError(
         f"The function {name} does not tell good predictions from bad ones on these labels. It "
         "must take (y_true, y_predicted) and return a number."

@@ -1,20 +1,33 @@
 """Reducers combine a batch's outputs, pass after pass, on NumPy or on torch's device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, like, namespace, spread_over, to_numpy
+from gtta.arrays import Array, joined, like, namespace, spread_over, to_numpy
 
 
 @dataclass(frozen=True)
 class Outcome:
-    mean: np.ndarray
-    std: np.ndarray
+    mean: Any  # an array, or a list of them where sizes differ
+    std: Any
     passes: np.ndarray
     failed: np.ndarray  # how many of an input's passes were left out, for not being finite
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        return replace(self, mean=change(self.mean), std=change(self.std))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self], order: np.ndarray) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(joined(column, order) for column in columns))
+
+    def each(self) -> Iterator[Self]:
+        for row in zip(*vars(self).values(), strict=True):
+            yield type(self)(*(np.asarray(x)[None] for x in row))
 
 
 class Reducer(ABC):
@@ -24,11 +37,16 @@ class Reducer(ABC):
         self.failed: Array = None
 
     def add(
-        self, rows: np.ndarray, outputs: Array, weights: np.ndarray, steps: np.ndarray
+        self,
+        rows: np.ndarray,
+        outputs: Array,
+        weights: np.ndarray,
+        steps: np.ndarray,
+        covered: Array,
     ) -> Array:
         """Take outputs of shape (passes, rows, ...), with each pass's weight and step.
 
-        Returns which of them were finite, and so were used.
+        `covered`, if not None, marks the pixels that count. Returns which outputs were finite.
         """
         xp = namespace(outputs)
         where = slice(None) if len(rows) == self.count else rows
@@ -39,7 +57,8 @@ class Reducer(ABC):
         self.passes[where] += len(outputs)
         self.failed[where] += xp.sum(~finite, axis=0)
         counted = spread_over(finite * like(weights[:, None], outputs), outputs.ndim)
-        self._add(where, xp.where(spread_over(finite, outputs.ndim), outputs, 0), counted, steps)
+        counted = counted if covered is None else counted * covered
+        self._add(where, xp.nan_to_num(outputs, posinf=0, neginf=0), counted, steps)
         return finite
 
     def finish(self) -> Outcome:
@@ -72,9 +91,17 @@ class RunningMean(Reducer):
             self.weight = xp.zeros_like(weights[0])
         deviations = outputs - self.first[where]
         weighted = weights * deviations
-        self.weight[where] += xp.sum(weights, axis=0)
-        self.sum[where] += xp.sum(weighted, axis=0)
-        self.squares[where] += xp.sum(weighted * deviations, axis=0)
+        deviations *= weighted
+        if (
+            shape := np.broadcast_shapes(self.weight.shape[1:], weights.shape[2:])
+        ) != self.weight.shape[1:]:
+            self.weight = self.weight + like(np.zeros(shape), self.weight)  # one for each pixel now
+        for total, terms in (
+            (self.weight, weights),
+            (self.sum, weighted),
+            (self.squares, deviations),
+        ):
+            total[where] += terms[0] if len(terms) == 1 else xp.sum(terms, axis=0)
 
     def moments(self) -> tuple[Array, Array]:
         xp = namespace(self.first)

@@ -35,7 +35,7 @@ METRICS = {
     "rmse": Metric("RMSE", _squared, power=0.5),
     "mae": Metric("MAE", lambda targets, outputs: per_input(np.abs(targets - outputs)), power=1),
     "rmsle": Metric("RMSLE", _squared_log, power=0.5),
-    "r2": Metric("R²", _r2, higher_is_better=True),
+    "r2": Metric.on_all("R²", _r2, higher_is_better=True),
 }
 
 
@@ -51,6 +51,7 @@ class Regression(Task):
 
     name = "regression"
     shown = ("squared_loss", "rmse", "mae")
+    dense = (False, True)
 
     _: KW_ONLY
     combine: str = "mean"
@@ -77,7 +78,8 @@ class Regression(Task):
             raise TypeError(
                 f"The task is regression, but the model returns {some(sample.ravel(), 2)}."
             )
-        spread = np.ma.masked_invalid(sample.astype(float).reshape(len(sample), -1)).std(axis=0)
+        columns = sample.reshape((len(sample), -1) if sample.ndim < 3 else (-1, 1))  # maps get one
+        spread = np.ma.masked_invalid(columns.astype(float)).std(axis=0)
         spread = np.where(spread.filled(0) > 0, spread.filled(1), 1)
         return self if self.spread is not None else replace(self, spread=spread.tolist())
 
@@ -98,7 +100,7 @@ class Regression(Task):
         return targets
 
     def scaled(self, soft: np.ndarray) -> np.ndarray:
-        return super().scaled(soft) / self.spread
+        return super().scaled(soft) / np.asarray(self.spread)
 
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
         """The bins are a tenth of the targets' spread wide, and one is centred on the median."""

@@ -1,59 +1,92 @@
 """Every candidate's outputs on the validation inputs, so that the search needs no model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
-from gtta.arrays import Array, spread_over
-from gtta.ensemble import Ensemble, combine, not_finite_note, refuse_not_finite
+from gtta.arrays import spread_over
+from gtta.ensemble import Ensemble, Passes, combine, not_finite_note, refuse_not_finite
 from gtta.inputs import Data
 from gtta.plan import Mixture
-from gtta.tasks import Task
 from gtta.views import Plain, View
 
-# Ensembles, each with the rows of the data that it answers for.
-Panel = Sequence[tuple[Ensemble, np.ndarray]]
 
-
-@dataclass
 class Cache:
-    task: Task
-    outputs: dict[View, np.ndarray]  # (passes, inputs, ...); the plain input comes first
-    notes: list[str]
-    _means: dict[tuple[View, float], np.ndarray] = field(default_factory=dict)
+    """`members` gives, for each input, the place of the ensemble that answers for it."""
 
-    @classmethod
-    def build(cls, panel: Panel, data: Data, views: Sequence[View]) -> "Cache":
-        views = list(dict.fromkeys([Plain(), *views]))
-        runs = [ensemble.outputs(data.take(rows), views) for ensemble, rows in panel]
-        order = np.argsort(np.concatenate([rows for _, rows in panel]))
-        outputs: dict[View, np.ndarray] = {}
-        notes, failed = [], np.zeros(len(data), bool)
-        for view in views:
-            parts = [run.pop(view) for run in runs]
-            if error := next((part for part in parts if isinstance(part, Exception)), None):
-                notes.append(f"{view} was not used, because it caused {error!r:.200}.")
-                continue
-            outputs[view] = np.concatenate(parts, axis=1)[:, order]  # type: ignore[arg-type]
-            broken = ~np.isfinite(outputs[view].reshape(view.n, len(data), -1)).all(axis=(0, 2))
-            if view == Plain():
-                refuse_not_finite(data.positions[broken])
-            failed |= broken
-        if failed.any():
-            notes.append(not_finite_note(data.positions[failed]))
-        return cls(panel[0][0].plan.task, outputs, notes)
+    def __init__(
+        self, ensembles: Sequence[Ensemble], data: Data, members: np.ndarray | None = None
+    ) -> None:
+        self.ensembles, self.data, self.plan = ensembles, data, ensembles[0].plan
+        self.members = np.zeros(len(data), int) if members is None else members
+        self.task = self.plan.task
+        self.outputs: dict[View, np.ndarray] = {}  # (passes, inputs, ...)
+        self.covered: dict[View, np.ndarray] = {}  # of the views that leave pixels out
+        self.errors: dict[View, Exception] = {}
+        self.anchor: View = Plain()  # it stands in wherever another view has no output
+        self._done: dict[View, np.ndarray] = {}
+        self._failed = np.zeros(len(data), bool)
+        self._means: dict[tuple[View, float], np.ndarray] = {}
+
+    def fill(self, views: Sequence[View], rows: np.ndarray | None = None) -> list[View]:
+        """Run the views on these rows, where that is not done yet. Gives those that work."""
+        wanted = np.ones(len(self.data), bool)
+        if rows is not None:
+            wanted = np.isin(np.arange(len(wanted)), rows)
+        views, jobs = list(dict.fromkeys(views)), dict[bytes, list[View]]()
+        for view in (view for view in views if view not in self.errors):
+            missing = wanted & ~self._done.setdefault(view, np.zeros(len(wanted), bool))
+            jobs.setdefault(missing.tobytes(), []).append(view)
+        for key, together in jobs.items():
+            for member, ensemble in enumerate(self.ensembles):
+                own = np.flatnonzero(np.frombuffer(key, bool) & (self.members == member))
+                found = ensemble.outputs(self.data.take(own), together) if len(own) else {}
+                while found:
+                    self._store(own, *found.popitem())
+        return [view for view in views if view not in self.errors]
+
+    def _store(self, rows: np.ndarray, view: View, passes: Passes | Exception) -> None:
+        if isinstance(passes, Exception):
+            self.errors[view] = passes
+            return
+        shape = (view.n, len(self.data), *passes.outputs.shape[2:])
+        if view not in self.outputs:
+            self.outputs[view] = np.zeros(shape, passes.outputs.dtype)
+        self.outputs[view][:, rows], self._done[view][rows] = passes.outputs, True
+        if passes.covered is not None:
+            self.covered.setdefault(view, np.ones(shape, bool))[:, rows] = passes.covered
+        broken = rows[~np.isfinite(passes.outputs.reshape(view.n, len(rows), -1)).all(axis=(0, 2))]
+        if view == Plain():
+            refuse_not_finite(self.data.positions[broken])
+        self._failed[broken] = True
+
+    def notes(self, views: Sequence[View]) -> list[str]:
+        """What went wrong with these views."""
+        notes = [
+            f"{view} was not used, because it caused {self.errors[view]!r:.200}."
+            for view in views
+            if view in self.errors
+        ]
+        return notes + [not_finite_note(self.data.positions[self._failed])] * int(
+            self._failed.any()
+        )
 
     @property
     def plain(self) -> np.ndarray:
         return self.outputs[Plain()][0]
 
-    def mean(self, view: View, temperature: float = 1.0) -> np.ndarray:
-        """The view's mean output, with the plain output in place of what was not finite."""
-        outputs = self.outputs[view]
+    def mean(
+        self, view: View, temperature: float = 1.0, rows: np.ndarray | slice = np.s_[:]
+    ) -> np.ndarray:
+        """The view's mean output, with the anchor's wherever it has none."""
+        outputs = self.outputs[view][:, rows]
         finite = np.isfinite(outputs.reshape(*outputs.shape[:2], -1)).all(axis=2)
-        if not finite.all():
-            outputs = np.where(spread_over(finite, outputs.ndim), outputs, self.plain)
+        usable = spread_over(finite, outputs.ndim)
+        if view in self.covered:
+            usable = usable & self.covered[view][:, rows]
+        if not usable.all():
+            other = self.plain[rows] if view == self.anchor else self.mean(self.anchor, 1, rows)
+            outputs = np.where(usable, outputs, other)
         return self.task.temper(outputs, np.full(view.n, temperature)).mean(axis=0)
 
     def kept_mean(self, view: View, temperature: float) -> np.ndarray:
@@ -65,9 +98,10 @@ class Cache:
     def replay(self, mixture: Mixture, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Exactly what `predict` would give for these rows: the soft output, and the passes."""
 
-        def fetch(active: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Array]]:
+        def fetch(active: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
             for place, view in enumerate(views):
-                yield np.full(view.n, place), self.outputs[view][:, rows[active]]
+                covered = self.covered[view][:, rows[active]] if view in self.covered else None
+                yield np.full(view.n, place), Passes(self.outputs[view][:, rows[active]], covered)
 
         outcome = combine(self.task, mixture, rows, fetch)
         return outcome.mean, outcome.passes

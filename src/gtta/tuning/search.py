@@ -8,6 +8,7 @@ from gtta.comparison import compare
 from gtta.plan import Mixture, Step
 from gtta.tasks.metrics import Metric
 from gtta.tuning.cache import Cache
+from gtta.tuning.exits import Exits
 from gtta.tuning.weights import sparse_weights, sum_by_group
 from gtta.views import Plain, View
 
@@ -16,12 +17,20 @@ FOLDS = 5
 LEAST_GAIN = 1e-4
 DOUBT = 0.5  # of the 95% interval's reach, so about one standard error
 TEMPERATURE_RISK = 1.0
-EXIT_SHARE = 0.05  # of the mixture's squared effect on the outputs, which early exit may give up
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    views: list[View]  # the plain input comes first
+    prior: dict[View, float]  # the weights to start from; the plain input is free if it has none
+    firmness: float  # about as many inputs as the prior is worth
+    exits: Exits
+    spent: np.ndarray | None = None  # the rows whose labels chose the views, and so cannot judge
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A way of choosing: its choice on all inputs, and its outputs on each input when held out."""
+    """A way of choosing: its choice on all inputs, and its outputs on each judge when held out."""
 
     mixture: Mixture
     outputs: np.ndarray
@@ -36,11 +45,14 @@ class Search:
         groups: np.ndarray,
         metric: Metric,
         budget: int,
-        prior: dict[View, float],
+        shortlist: Shortlist,
     ) -> None:
         self.cache, self.task, self.targets = cache, cache.task, targets
         self.groups, self.metric, self.budget = groups, metric, budget
-        self.views, self.prior = list(cache.outputs), prior
+        self.views, self.shortlist = shortlist.views, shortlist
+        self.judges = np.delete(
+            np.arange(len(targets)), [] if shortlist.spent is None else shortlist.spent
+        )
         squared = self.task.metrics["squared_loss"]
         # Least squares finds the best weights for a mean under squared loss; else it is a start.
         self.exact = metric.measure == squared.measure and self.task.combine != "median"
@@ -63,7 +75,7 @@ class Search:
         for fold in np.unique(folds):
             held, mixture = everything[folds == fold], self.choose(views, everything[folds != fold])
             outputs[held], passes[held] = self.cache.replay(mixture, held)
-        return Trial(self.choose(views, everything), outputs, passes)
+        return Trial(self.choose(views, everything), outputs[self.judges], passes[self.judges])
 
     def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
         steps = [Step(view, 1.0, self._temperature(view, rows)) for view in views]
@@ -72,13 +84,15 @@ class Search:
         means = [self.task.scaled(self.cache.kept_mean(s.view, s.temperature)[rows]) for s in steps]
         costs = np.array([view.n for view in views])
         targets = self.task.scaled(self.targets[rows])
-        prior = np.array([self.prior.get(view, 0.0) for view in views])
+        start = self.shortlist.prior
+        prior = np.array([start.get(view, 0.0) for view in views])
+        firmness = np.array([self.shortlist.firmness * (v != Plain() or v in start) for v in views])
         weights = sparse_weights(
-            np.array(means), targets, self.groups[rows], prior, costs, self.budget
+            np.array(means, float), targets, self.groups[rows], prior, firmness, costs, self.budget
         )
         if not self.exact:
             weights = self._refine(steps, weights, costs, rows)
-        return self._with_early_exit(_mixture(steps, weights), rows)
+        return self.shortlist.exits.add_to(self._mixture(steps, weights), self.cache, rows)
 
     def _temperature(self, view: View, rows: np.ndarray) -> float:
         if view not in self.losses:
@@ -104,7 +118,9 @@ class Search:
             if costs[trial > 0].sum() > self.budget:
                 return np.inf
             if self.task.combine == "median":
-                return self.metric.loss(targets, self.cache.replay(_mixture(steps, trial), rows)[0])
+                return self.metric.loss(
+                    targets, self.cache.replay(self._mixture(steps, trial), rows)[0]
+                )
             return self.metric.loss(targets, np.tensordot(trial, means, 1))
 
         corners = np.eye(len(steps))
@@ -113,49 +129,39 @@ class Search:
             weights = min(trials, key=loss)
         return weights
 
-    def _with_early_exit(self, mixture: Mixture, rows: np.ndarray) -> Mixture:
-        """Stop after the first step where, on these rows, the others change next to nothing."""
-        first = self.cache.kept_mean(mixture.steps[0].view, mixture.steps[0].temperature)[rows]
-        margins = self.task.margin(first)
-        if margins is None or len(mixture.steps) == 1:
-            return mixture
-        final = self.cache.replay(mixture, rows)[0]
-        order = np.argsort(-margins)
-        margins = margins[order]
-        effects = np.cumsum((self.task.scaled(final - first) ** 2).sum(axis=1)[order])
-        flips = np.cumsum(self.task.scaled(final.argmax(1) != first.argmax(1)).mean(axis=1)[order])
-        harmless = (effects <= EXIT_SHARE * effects[-1]) & (flips <= 0.001 * len(rows))
-        # The threshold lies between two margins, so that rounding cannot move an input across it.
-        cuts = np.flatnonzero(harmless[:-1] & (margins[:-1] - margins[1:] > 1e-7))
-        if not len(cuts) or cuts[-1] < max(0.1 * len(rows), 30):
-            return mixture
-        return replace(mixture, exit_margin=float(margins[cuts[-1] : cuts[-1] + 2].mean()))
-
-
-def _mixture(steps: list[Step], weights: np.ndarray) -> Mixture:
-    """The steps that have weight: first the cheapest, which early exit runs alone."""
-    used = [replace(step, weight=float(w)) for step, w in zip(steps, weights, strict=True) if w > 0]
-    return Mixture(tuple(sorted(used, key=lambda s: (s.view.n, s.view != Plain(), -s.weight))))
+    def _mixture(self, steps: list[Step], weights: np.ndarray) -> Mixture:
+        """The steps that have weight: first the cheapest, which early exit runs alone."""
+        used = [replace(s, weight=float(w)) for s, w in zip(steps, weights, strict=True) if w > 0]
+        cache, first = self.cache, self.cache.anchor
+        used.sort(key=lambda s: (s.view in cache.covered, s.view.n, s.view != first, -s.weight))
+        if used[0].view in cache.covered:  # every pixel needs some pass that covers it
+            used[-1] = replace(used[-1], view=first)
+            used.insert(0, used.pop())
+        return Mixture(tuple(used))
 
 
 def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
     """The winner, the best that one plain pass gives, and the mixture."""
     tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
-    plain = Trial(Mixture(), search.cache.plain, tempered.passes)
+    plain = Trial(Mixture(), search.cache.plain[search.judges], tempered.passes)
+    targets, groups = search.targets[search.judges], search.groups[search.judges]
     # A temperature cannot change a metric of ranks or labels, so squared loss breaks such ties.
     squared = search.task.metrics["squared_loss"]
     free = min(
         plain,
         tempered,
         key=lambda t: (
-            round(search.metric.loss(search.targets, t.outputs), 12),
-            squared(search.targets, t.outputs),
+            round(search.metric.loss(targets, t.outputs), 12),
+            squared(targets, t.outputs),
         ),
     )
     # Passes must beat the plain model. Against a temperature they get the benefit of a small
     # doubt, since a few hundred inputs often hide a gain of a few percent.
+    measure = search.metric.measure
     over_plain, over_free = (
-        compare(search.metric, search.targets, other.outputs, mixed.outputs, search.groups)
+        compare(
+            search.metric, measure(targets, other.outputs), measure(targets, mixed.outputs), groups
+        )
         for other in (plain, free)
     )
     wins = over_plain.gain > LEAST_GAIN and over_free.gain > -DOUBT * over_free.reach

@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gtta.ensemble import Ensemble
-from gtta.inputs import Data
 from gtta.plan import Mixture, Step
 from gtta.tuning.cache import Cache
 from gtta.views import Plain, View
 
-SAMPLE = 1000
-DRIFT = 0.05  # the most that the outputs may move, as a share of their spread
+DRIFT = 0.06  # the most that the outputs may move, as a share of their spread
 MOST_WEIGHT = 0.8
 
 
@@ -31,15 +28,14 @@ def within_budget(views: Sequence[View], budget: int | None) -> list[View]:
     raise ValueError(f"These views need at least {cost(trial)} passes, and budget={budget}.")
 
 
-def as_given(ensemble: Ensemble, data: Data, views: Sequence[View]) -> Mixture:
+def as_given(cache: Cache, views: Sequence[View]) -> Mixture:
     """Every pass counts alike. A view that stands for a choice of σ is settled by Eq. 11."""
     chosen = []
     for view in views:
         variants = view.variants()
         if len(variants) > 1:
-            cache = _sample_cache(ensemble, data, variants)
-            if cache.notes and len(cache.outputs) <= len(variants):
-                raise ValueError(cache.notes[0])
+            if len(cache.fill(variants)) < len(variants):
+                raise ValueError(cache.notes(variants)[0])
             peaks = np.array([cache.task.agreement(cache.outputs[one]) for one in variants])
             scales = peaks.std(axis=1)
             if getattr(view, "per_input", False):
@@ -53,39 +49,33 @@ def as_given(ensemble: Ensemble, data: Data, views: Sequence[View]) -> Mixture:
     return Mixture(tuple(Step(view, view.n / total) for view in chosen))
 
 
-def cautious(
-    ensemble: Ensemble, data: Data, views: Sequence[View], budget: int
-) -> tuple[Mixture, list[str]]:
-    """The plain input, and as much of the views as barely moves the outputs. Also, any notes."""
-    views = [view for view in views if view != Plain()]
-    views = [
-        view
-        for view, total in zip(views, np.cumsum([v.n for v in views]), strict=True)
-        if total < budget
-    ]
-    if not views:
-        return Mixture(), []
-    cache = _sample_cache(ensemble, data, views)
-    weights = cautious_weights(cache, views)
+def first_within(views: Sequence[View], passes: int) -> list[View]:
+    totals = np.cumsum([view.n for view in views])
+    return [view for view, total in zip(views, totals, strict=True) if total <= passes]
+
+
+def with_plain(weights: dict[View, float]) -> Mixture:
+    """The plain input gets the weight that the views leave."""
     steps = (Step(view, weight) for view, weight in weights.items())
-    return Mixture((Step(Plain(), 1 - sum(weights.values())), *steps)), cache.notes
+    return Mixture((Step(Plain(), 1 - sum(weights.values())), *steps))
 
 
-def cautious_weights(cache: Cache, views: Sequence[View], reach: float = 1) -> dict[View, float]:
-    """Equal weights for the views, as large as keeps the outputs within `reach` × DRIFT."""
+def cautious_weights(
+    cache: Cache, views: Sequence[View], drift: float | None = None
+) -> dict[View, float]:
+    """Equal weights for the views, as large as keeps the outputs' move within `drift`."""
     plain = cache.task.scaled(cache.plain)
     spread = np.sqrt(plain.var(axis=0).sum())
-    views = [view for view in views if view in cache.outputs]
     if not views or spread == 0:
         return {}
-    change = sum(cache.task.scaled(cache.mean(view)) for view in views) / len(views) - plain
+    changes = np.array([cache.task.scaled(cache.mean(view)) - plain for view in views]) / spread
+    if drift is None:
+        drift = DRIFT
+        if cache.task.margin(cache.plain) is None:
+            # A regressor that gentle views hardly move has little error to lose, or to add to.
+            usual = np.median(np.linalg.norm(changes, axis=2), axis=1)
+            drift = float(np.clip(0.7 * np.quantile(usual, 0.25), DRIFT / 4, DRIFT))
     # The fourth power makes a few large jumps, as at a cliff in the model, count for more.
-    drift = np.mean(((change / spread) ** 2).sum(axis=1) ** 2) ** 0.25
-    return dict.fromkeys(
-        views, min(MOST_WEIGHT, reach * DRIFT / max(float(drift), 1e-12)) / len(views)
-    )
-
-
-def _sample_cache(ensemble: Ensemble, data: Data, views: Sequence[View]) -> Cache:
-    sample = data.sample(SAMPLE, ensemble.plan.seed)
-    return Cache.build([(ensemble, np.arange(len(sample)))], sample, views)
+    move = np.mean((changes.mean(axis=0) ** 2).sum(axis=1) ** 2) ** 0.25
+    weight = min(MOST_WEIGHT, drift / max(float(move), 1e-12)) / len(views)
+    return dict.fromkeys(views, weight)

@@ -3,8 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
-# In units of the plain model's loss. Both penalties fade as 1 / (number of inputs).
-RIDGE = 20.0  # on each weight's squared distance from the prior, which also spreads the weight
+# In units of the plain model's loss. Like the prior's pull, it fades as 1 / (number of inputs).
 RISK = 80.0  # on the variance of the estimated gain: distrusts a gain that rests on a few inputs
 WORTH = 0.001  # the share of the whole gain that a pass must add to be kept
 
@@ -20,12 +19,14 @@ def sparse_weights(
     targets: np.ndarray,
     groups: np.ndarray,
     prior: np.ndarray,
+    firmness: np.ndarray,
     costs: np.ndarray,
     budget: int,
 ) -> np.ndarray:
     """Weights for means of shape (views, inputs, numbers), the plain input first.
 
-    They leave `prior` only as far as the inputs give reason to.
+    They leave `prior` only as far as the inputs give reason to. `firmness` weighs each one's
+    squared distance from it, which also spreads the weight.
     """
     errors = means[0] - targets
     plain_loss, plain = float(np.vdot(errors, errors)), np.eye(len(means))[0]
@@ -36,13 +37,14 @@ def sparse_weights(
     flat, by_group = changes.reshape(len(means), -1), sum_by_group(slopes, groups)
     # The change in loss is w·curvature·w + 2·slope·w.
     curvature, slope = flat @ flat.T / plain_loss, slopes.sum(axis=1)
-    variance, ridge = by_group @ by_group.T, np.diag(RIDGE / len(targets) * (1 - plain))
+    variance, ridge = by_group @ by_group.T, np.diag(firmness / len(targets))
 
     def solve(chosen: np.ndarray, risk: float) -> tuple[float, np.ndarray]:
         penalty, found = ridge + risk * variance, np.zeros(len(means))
         quadratic, linear = curvature + penalty, slope - penalty @ prior
         found[chosen] = _on_simplex(quadratic[np.ix_(chosen, chosen)], linear[chosen])
-        return float(found @ quadratic @ found + 2 * linear @ found), found
+        cost, of_plain = (w @ quadratic @ w + 2 * linear @ w for w in (found, plain))
+        return float(cost - of_plain), found
 
     affordable, risk = np.flatnonzero(costs <= budget), RISK
     for _ in range(3):

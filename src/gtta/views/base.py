@@ -11,9 +11,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gtta import limits
-from gtta.arrays import Array, like, namespace, to_numpy
+from gtta.arrays import Array, Constant, like, namespace, to_numpy
 from gtta.errors import check_choice, check_count
-from gtta.inputs import Batch, Data, Values
+from gtta.geometry import Move, Size
+from gtta.inputs import Batch, Data, Schema, Values
 from gtta.inputs.base import Memo
 from gtta.subspace import noise_bank
 
@@ -22,21 +23,22 @@ Statistics = dict[str, dict[str, np.ndarray]]
 Sampler = Callable[[Values, range], Array]
 
 
+@dataclass(eq=False)
 class Lesson(Memo):
-    """The inputs that views learn from, and the statistics that they have learned so far.
+    """The inputs that views learn from, and the statistics that they have learned so far."""
 
-    `respond` gives the model's outputs on a batch's candidates, as (passes, inputs, numbers).
-    """
+    schema: Schema
+    data: Data
+    is_training: bool  # whether the model was trained on inputs like these
+    seed: int
+    statistics: Statistics
+    open: Callable[[Any], Data]  # other inputs that the user gave
+    # The model's outputs on a batch's candidates, magnified, as (passes, inputs, numbers).
+    respond: Callable[[Batch, Array], np.ndarray]
+    outputs: Callable[[Data, "View"], np.ndarray]  # a view's mean output, as (inputs, numbers)
 
-    def __init__(
-        self,
-        data: Data,
-        respond: Callable[[Batch, Array], np.ndarray],
-        seed: int,
-        statistics: Statistics,
-    ) -> None:
+    def __post_init__(self) -> None:
         super().__init__()
-        self.data, self.respond, self.seed, self.statistics = data, respond, seed, statistics
 
     def learn(
         self, name: str, compute: Callable[[], dict[str, np.ndarray]]
@@ -54,20 +56,28 @@ class View(ABC):
 
     kinds: ClassVar[tuple[str, ...] | None] = None  # of input that it suits; None for all
     n: int = 1  # its number of passes
+    moves = False  # whether it moves pixels
+    bounded = True  # whether its candidates must be brought back within the inputs' natural bounds
 
     def __post_init__(self) -> None:
         check_count("n", self.n, limits.PASSES)
 
     @property
-    def bounded(self) -> bool:
-        """Whether its candidates are kept within the inputs' natural bounds."""
-        return True
+    def parts(self) -> tuple["View", ...]:
+        return (self,)
 
     def learn(self, lesson: Lesson) -> None:  # noqa: B027
         """Add to the lesson the statistics that `sampler` will need."""
 
+    def adapt(self, lesson: Lesson) -> None:  # noqa: B027
+        """Learn anew, from the inputs of `tune`, whatever depends on where the model is used."""
+
     @abstractmethod
     def sampler(self, statistics: Statistics, seed: int) -> Sampler: ...
+
+    def route(self, size: Size, draw: int, seed: int) -> list[Move]:
+        """How a pass moves the pixels of an image of this size."""
+        return []
 
     def variants(self) -> tuple["View", ...]:
         """The views among which this one stands for a choice, or itself."""
@@ -80,8 +90,7 @@ class View(ABC):
 
     def to_dict(self) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
-        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in settings.items()}
-        return {"view": type(self).__name__} | plain
+        return {"view": type(self).__name__} | {k: _as_data(v) for k, v in settings.items()}
 
     def __str__(self) -> str:
         """The view as it would be written, without the settings that are at their default."""
@@ -100,16 +109,8 @@ class View(ABC):
     ) -> Sampler:
         """Standard normal noise, as (draws, inputs or 1, dimensions), passed through `shape`."""
         if kind == "orthogonal":
-            bank = shape(noise_bank(self.n, dimensions, self.rng(seed))[:, None])
-            moved: dict[Any, Array] = {}  # so that the bank crosses to each device once
-
-            def shared(batch: Values, draws: range) -> Array:
-                key = (str(batch.values.device), batch.values.dtype)
-                if key not in moved:
-                    moved[key] = like(bank, batch.values)
-                return moved[key][draws.start : draws.stop]
-
-            return shared
+            bank = Constant(shape(noise_bank(self.n, dimensions, self.rng(seed))[:, None]))
+            return lambda batch, draws: bank.beside(batch.values)[draws.start : draws.stop]
         own = int(self.rng(seed).integers(2**63))
 
         def independent(batch: Values, draws: range) -> Array:
@@ -128,6 +129,14 @@ class Plain(View):
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
         return lambda batch, draws: namespace(batch.values).stack([batch.values])
+
+
+def _as_data(setting: Any) -> Any:
+    if isinstance(setting, tuple):
+        return [_as_data(part) for part in setting]
+    if isinstance(setting, View):
+        return setting.to_dict()
+    return setting.item() if isinstance(setting, np.generic) else setting
 
 
 def input_keys(batch: Values) -> list[int]:

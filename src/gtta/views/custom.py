@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gtta.arrays import Array, like, namespace
+from gtta.arrays import Array, like, namespace, to_numpy
 from gtta.inputs import Values
 from gtta.views.base import Sampler, Statistics, View, input_keys
 
@@ -15,8 +15,9 @@ from gtta.views.base import Sampler, Statistics, View, input_keys
 class Custom(View):
     """`function(batch, rng)` returns the batch changed, in the same shape.
 
-    For a table, the batch is a float array of the columns that take noise. A function that draws
-    from `rng` is called for each input alone, so that no result depends on its batch.
+    For a table, the batch is a float array of the columns that take noise. For images it holds
+    floats with channels first, in the model's library. A function that draws from `rng` is called
+    for each input alone, so that no result depends on its batch.
 
     Args:
         n: The number of passes.
@@ -42,6 +43,22 @@ class Custom(View):
         before = rng.bit_generator.state
         self._apply(values[:1], rng)
         return rng.bit_generator.state != before
+
+    def check_still(self, example: Array) -> None:
+        """Refuse a function that moves pixels, since nothing could move a mask back."""
+        shape = example[:1].shape
+        if min(shape[-2:]) < 8:
+            return
+        low, high = float(example.min()), float(example.max())
+        noise = np.random.default_rng(0).uniform(low, high if high > low else low + 1, shape)
+        changed = to_numpy(self._apply(like(noise, example), np.random.default_rng(0)))
+        before, after = (x.sum(axis=1) - x.sum(axis=1).mean() for x in (noise, changed))
+        match = np.abs(np.fft.ifftn(np.fft.fftn(after) * np.fft.fftn(before).conj()))
+        if match.flat[0] < 0.5 * match.max():
+            raise ValueError(
+                f"The view {self.name} moves pixels, and a mask has no way back from it. Use "
+                "Flip, Turn, Shift, Scale, Crop or Torchvision from gtta.views."
+            )
 
     def _apply(self, values: Array, rng: np.random.Generator) -> Array:
         changed = like(self.function(values + 0, rng), values)

@@ -1,11 +1,13 @@
-"""Coordinates in which a table's columns are comparable: standard scores, or normal ranks."""
+"""Comparable coordinates: standard scores or normal ranks for a table, 0 to 1 for an image."""
 
 from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy.special import ndtr
 
+from gtta.arrays import Array, Constant, spread_over
 from gtta.inputs import Values
+from gtta.inputs.images import ImageSchema
 from gtta.views.base import Lesson, Statistics
 
 SAMPLE_ROWS = 20_000
@@ -118,3 +120,28 @@ class Ranks(Space):
 
 
 SPACES: dict[str, type[Standard] | type[Ranks]] = {"standard": Standard, "rank": Ranks}
+
+
+class Unit:
+    """An image's values, from 0 for black to 1 for white."""
+
+    @staticmethod
+    def learn(lesson: Lesson) -> None:
+        schema = lesson.schema
+        assert isinstance(schema, ImageSchema)
+        levels = {"black": schema.black, "white": schema.white, "known": [schema.levels_known]}
+        lesson.learn("levels", lambda: {name: np.array(value) for name, value in levels.items()})
+
+    def __init__(self, statistics: Statistics) -> None:
+        levels = statistics["levels"]
+        self.known = bool(levels["known"][0])
+        self._is_unit = not levels["black"].any() and (levels["white"] == 1).all()
+        self._levels = Constant(levels["black"]), Constant(levels["white"] - levels["black"])
+
+    def of(self, images: Array) -> Array:
+        black, span = (spread_over(x.beside(images), images.ndim - 1) for x in self._levels)
+        return images if self._is_unit else (images - black) / span
+
+    def back(self, images: Array) -> Array:
+        black, span = (spread_over(x.beside(images), images.ndim - 1) for x in self._levels)
+        return images if self._is_unit else images * span + black

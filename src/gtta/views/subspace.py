@@ -1,17 +1,19 @@
 """The paper's view: noise along the principal components of the training data."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from gtta.arrays import Array, like
-from gtta.errors import check_choice
+from gtta.arrays import Array, Constant, to_numpy
+from gtta.errors import check_choice, check_count
 from gtta.inputs import Values
 from gtta.subspace import principal_components
 from gtta.views.base import Lesson, Sampler, Statistics, View, check_noise, check_range
-from gtta.views.spaces import Standard
+from gtta.views.vectors import Patches, Rows, Vectors, WholeImages
 
 AUTO_SIGMAS = (0.025, 0.05, 0.1, 0.2, 0.4)
+_CHUNK_NUMBERS = 2**22
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Subspace(View):
         keep_residual: Add the noise to the input. Otherwise add it to the input's projection.
         noise: "orthogonal" shares one bank of ± pairs; "independent" draws for each input.
         per_input: With "auto", run every σ and choose one for each input.
+        patch: For images, use the components of patches this wide, which suit any size of image.
+            By default they are those of whole images, which must all have one size.
     """
 
     sigma: float | str = 0.2
@@ -37,6 +41,7 @@ class Subspace(View):
     keep_residual: bool = True
     noise: str = "orthogonal"
     per_input: bool = False
+    patch: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,43 +52,72 @@ class Subspace(View):
         check_choice("schedule", self.schedule, ("constant", "incremental"))
         check_range("variance", self.variance, 1e-6, 1)
         check_noise(self.noise)
-
-    @property
-    def bounded(self) -> bool:
-        return self.keep_residual  # Algorithm 1 has no bounds
+        object.__setattr__(self, "bounded", self.keep_residual)  # Algorithm 1 has no bounds
+        if self.patch is not None:
+            check_count("patch", self.patch, 64)
+            object.__setattr__(self, "kinds", ("image",))
 
     def variants(self) -> tuple[View, ...]:
         if self.sigma != "auto":
             return (self,)
         return tuple(replace(self, sigma=sigma, per_input=False) for sigma in AUTO_SIGMAS)
 
+    @property
+    def _name(self) -> str:
+        return f"components/{self.patch}" if self.patch else "components"
+
+    def _vectors(self, statistics: Statistics) -> Vectors:
+        if self.patch:
+            return Patches(self.patch)
+        return WholeImages(statistics) if WholeImages.name in statistics else Rows(statistics)
+
     def learn(self, lesson: Lesson) -> None:
-        Standard.learn(lesson)
+        if not self.patch:
+            (Rows if lesson.sample(1).values.ndim == 2 else WholeImages).learn(lesson)
+        vectors = self._vectors(lesson.statistics)
+
+        def chunks() -> Iterator[np.ndarray]:
+            data, waiting = lesson.data.sample(vectors.most_inputs, lesson.seed), []
+            for batch in data.batches(max(data.batch_size, 16)):
+                waiting.append(to_numpy(vectors.examples(batch)))
+                if sum(part.size for part in waiting) >= _CHUNK_NUMBERS:
+                    yield np.concatenate(waiting)
+                    waiting = []
+            yield from [np.concatenate(waiting)] if waiting else []
 
         def compute() -> dict[str, np.ndarray]:
-            space = Standard(lesson.statistics)
-            batches = lesson.data.batches(max(lesson.data.batch_size, 256))
-            found = principal_components(space.coordinates(batch) for batch in batches)
+            found = principal_components(chunks())
             total = np.array([found.total_variance])
-            return {"axes": found.axes, "variances": found.variances, "total": total}
+            return {
+                "mean": found.mean,
+                "axes": found.axes,
+                "variances": found.variances,
+                "total": total,
+            }
 
-        lesson.learn("components", compute)
+        lesson.learn(self._name, compute)
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
-        space, found = Standard(statistics), statistics["components"]
+        vectors, found = self._vectors(statistics), statistics[self._name]
         explained = np.cumsum(found["variances"]) / found["total"]
         count = np.searchsorted(explained, self.variance - 1e-12) + 1
         axes, roots = found["axes"][:count], np.sqrt(found["variances"][:count])
-        back = axes * space.scale
-        noise = self.noise_source(self.noise, seed, len(axes), lambda z: (z * roots) @ back)
-        sigmas = np.full((self.n, 1, 1), float(self.sigma))
-        if self.schedule == "incremental":
-            sigmas[:, 0, 0] *= np.arange(self.n) / self.n
+
+        def along_axes(z: np.ndarray) -> np.ndarray:
+            return (z.reshape(*z.shape[:2], vectors.draws, -1) * roots) @ axes * vectors.scale
+
+        noise = self.noise_source(self.noise, seed, vectors.draws * len(axes), along_axes)
+        rising = np.arange(self.n) / self.n if self.schedule == "incremental" else np.ones(self.n)
+        sigmas = Constant(float(self.sigma) * rising[:, None, None, None])
+        mean, basis = Constant(found["mean"]), Constant(axes)
 
         def algorithm_1(batch: Values, draws: range) -> Array:
             start = batch.values
             if not self.keep_residual:
-                start = space.mean + space.coordinates(batch) @ axes.T @ back
-            return start + like(sigmas[draws], start) * noise(batch, draws)
+                centred = vectors.of(batch) - mean.beside(start)
+                projected = centred @ basis.beside(start).T @ basis.beside(start)
+                start = vectors.back(projected + mean.beside(start), batch)
+            steps = sigmas.beside(start)[draws.start : draws.stop] * noise(batch, draws)
+            return start + vectors.laid_over(steps, batch)
 
         return algorithm_1

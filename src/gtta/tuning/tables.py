@@ -1,8 +1,43 @@
-"""The views that are tried when the user names none."""
+"""Tuning for tables. A pass is cheap, so many views are run on all inputs and then weighed."""
 
-from gtta.views import Clip, Focus, Local, Rank, Subspace, View
+from collections.abc import Sequence
 
-DEFAULT_BUDGET = 32
+import numpy as np
+
+from gtta.plan import Mixture
+from gtta.tuning.cache import Cache
+from gtta.tuning.exits import Exits
+from gtta.tuning.search import Shortlist
+from gtta.tuning.strategy import Strategy
+from gtta.tuning.unlabelled import cautious_weights, first_within, with_plain
+from gtta.views import Clip, Focus, Local, Plain, Rank, Subspace, View
+
+
+class TableStrategy(Strategy):
+    default_budget = 32
+    most_inputs = 20_000
+    most_unlabelled = 1000
+
+    def learners(self) -> Sequence[View]:
+        return self.named or [view for view in candidates(self.budget) if view.n <= self.budget]
+
+    def cost(self, inputs: int, labelled: bool) -> int:
+        return inputs * (1 + sum(v.n for v in (self.learners() if labelled else self._gentle())))
+
+    def _gentle(self) -> list[View]:
+        views = [view for view in self.named or cautious_candidates(self.budget) if view != Plain()]
+        return first_within(views, self.budget - 1)
+
+    def cautious(self, cache: Cache) -> Mixture:
+        views = cache.fill([Plain(), *self._gentle()])[1:]
+        return with_plain(cautious_weights(cache, views))
+
+    def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
+        views, prior = cache.fill([Plain(), *self.learners()]), {}
+        if not self.named:
+            gentle = [view for view in cautious_candidates(self.budget) if view in views]
+            prior = cautious_weights(cache, gentle, drift=0.1) | OUTLIER_GUARD
+        return Shortlist(views, prior, firmness=20, exits=Exits((1,), effect=0.05))
 
 
 def candidates(budget: int) -> list[View]:

@@ -1,0 +1,74 @@
+"""The commands' options, each with its help."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Names = list[str] | None
+Text = str | None
+File = Path | None
+
+Inputs = Annotated[Path, Argument(help="A CSV, Excel or Parquet file, or a folder of images.")]
+Models = Annotated[
+    list[str],
+    Option(
+        "--model",
+        "-m",
+        metavar="SPEC",
+        help="timm:NAME, hf:NAME, FILE.onnx, FILE.skops, FILE.joblib or module:attribute. Repeat "
+        "it to average several.",
+    ),
+]
+Weights = Annotated[File, Option(help="A safetensors file for a torch model.")]
+Device = Annotated[Text, Option(help="Where a torch or ONNX model runs, such as cpu or cuda:1.")]
+PlanFile = Annotated[
+    File, Option(help="A plan from gtta tune. A model from timm or hf has a built-in one.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON, for scripts.")]
+
+Targets = Annotated[
+    Names, Option("--target", metavar="COLUMN", help="The labels. Repeat it for several targets.")
+]
+Ids = Annotated[
+    Names,
+    Option(
+        "--id",
+        metavar="COLUMN",
+        help="An identifier, which predict copies to its output. In --labels, the image's name.",
+    ),
+]
+Labels = Annotated[File, Option(help="A table with each image's name and label.")]
+Masks = Annotated[File, Option(help="A folder with a mask of the same name for each image.")]
+Metric = Annotated[Text, Option(help="What decides, such as roc_auc, mae or iou.")]
+Groups = Annotated[
+    Text, Option(metavar="COLUMN", help="Inputs that share a value here are one observation.")
+]
+Decimal = Annotated[Text, Option(help="The decimal mark, '.' or ',', if a file leaves it unclear.")]
+
+Train = Annotated[File, Option(help="The model's training inputs, or a sample of them.")]
+Unlabelled = Annotated[bool, Option("--unlabelled", help="The images' folders are no classes.")]
+Folds = Annotated[Text, Option(metavar="COLUMN", help="Which --model held each row out, from 0.")]
+Budget = Annotated[int | None, Option(help="The most passes for one input.")]
+MaxPasses = Annotated[int | None, Option(help="The most passes that tuning itself may take.")]
+Keep = Annotated[Names, Option(metavar="COLUMN", help="A column to leave alone.")]
+TextColumns = Annotated[Names, Option(metavar="COLUMN", help="A column to read as text.")]
+DateColumns = Annotated[Names, Option(metavar="COLUMN", help="A column to read as dates.")]
+TaskName = Annotated[
+    Text, Option(help="classification, regression or segmentation, if the model does not say.")
+]
+Classes = Annotated[
+    Names,
+    Option(
+        "--class", metavar="LABEL", help="Each output's label, in order, if the model has none."
+    ),
+]
+Multilabel = Annotated[bool, Option("--multilabel", help="Each output is a yes or no of its own.")]
+Ignore = Annotated[int | None, Option(help="The number that marks a mask's unlabelled pixels.")]
+Tile = Annotated[int | None, Option(help="Segment large images in tiles of this size.")]
+Layout = Annotated[Text, Option(help="channels_last, for a bare model that takes images so.")]
+Output = Annotated[
+    Text, Option(metavar="KIND", help="probabilities, logits or labels, if that is unclear.")
+]
+Select = Annotated[Text, Option(help="Which of the model's outputs to use.")]
+Seed = Annotated[int, Option(help="Fixes all noise.")]

@@ -1,0 +1,175 @@
+"""Moves of an image's last two axes, each with its way back. They run on NumPy and on torch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gtta.arrays import Array, Constant, is_tensor, namespace, take
+
+Size = tuple[int, int]  # height and width
+
+
+class Move(ABC):
+    size: Size  # of the moved image
+    inside: np.ndarray | None = None  # which of the original's pixels it shows; None for all
+
+    @abstractmethod
+    def apply(self, images: Array) -> Array:
+        """A new array."""
+
+    @abstractmethod
+    def undo(self, maps: Array) -> Array:
+        """Maps of the moved image, laid on the original. What was not shown gets a nearby value."""
+
+
+class Mirror(Move):
+    def __init__(self, size: Size, axis: int) -> None:
+        self.size, self.axis = size, axis
+
+    def apply(self, images: Array) -> Array:
+        if self.axis == -3 and images.ndim < 5:
+            raise ValueError("Flip('depth') is for volumes, and these images are flat.")
+        return _flipped(images, self.axis)
+
+    def undo(self, maps: Array) -> Array:
+        return _flipped(maps, self.axis)
+
+
+class QuarterTurns(Move):
+    """Anticlockwise."""
+
+    def __init__(self, size: Size, turns: int) -> None:
+        self.size, self.turns = (size[1], size[0]) if turns % 2 else size, turns
+
+    def apply(self, images: Array) -> Array:
+        return _turned(images, self.turns)
+
+    def undo(self, maps: Array) -> Array:
+        return _turned(maps, -self.turns)
+
+
+class Window(Move):
+    """Shows the box at `start` of the given `extent`, as `size` pixels. Edges are mirrored."""
+
+    def __init__(
+        self, original: Size, start: Sequence[float], extent: Sequence[float], size: Size
+    ) -> None:
+        self.size = size
+        self._axes = list(zip(original, start, np.divide(extent, size), size, strict=True))
+        self._there = [
+            _Taps(start + (np.arange(count) + 0.5) * step - 0.5, length, step, cubic=True)
+            for length, start, step, count in self._axes
+        ]
+        places = [(np.arange(n) + 0.5 - start) / step - 0.5 for n, start, step, _ in self._axes]
+        self._back = [
+            _Taps(place.clip(0, count - 1), count, 1 / step, cubic=False)
+            for place, (_, _, step, count) in zip(places, self._axes, strict=True)
+        ]
+        shown = [np.abs(p + 0.5 - n / 2) <= n / 2 for p, n in zip(places, size, strict=True)]
+        self.inside = None if all(map(np.all, shown)) else np.outer(*shown)
+
+    def apply(self, images: Array) -> Array:
+        return self._there[1](self._there[0](images, -2), -1)
+
+    def undo(self, maps: Array) -> Array:
+        return self._back[1](self._back[0](maps, -2), -1)
+
+
+class Route:
+    """Moves, one after another."""
+
+    def __init__(self, moves: Sequence[Move]) -> None:
+        self.moves = moves
+
+    def undo(self, maps: Array) -> Array:
+        for move in reversed(self.moves):
+            maps = move.undo(maps)
+        return maps
+
+    @cached_property
+    def covered(self) -> Constant | None:
+        """Which of the original's pixels the last image shows. None for all."""
+        share = None
+        for move in reversed(self.moves):
+            share = None if share is None else move.undo(share)
+            if move.inside is not None:
+                share = move.inside * (np.float32(1) if share is None else share)
+            if share is not None and share.ndim == 2:
+                share = share[None]  # an axis for a flip of depth to turn
+        return None if share is None else Constant(share[0] > 0.99)
+
+
+def resize(images: Array, size: Sequence[int]) -> Array:
+    """Linear resizing of all axes after the first two."""
+    if tuple(images.shape[2:]) == tuple(size):
+        return images
+    if is_tensor(images) and len(size) == 2:
+        from torch.nn.functional import interpolate
+
+        shrinks = any(np.less(size, images.shape[2:]))
+        return interpolate(images, tuple(size), mode="bilinear", antialias=shrinks)
+    for axis, count in enumerate(size, -len(size)):
+        length = images.shape[axis]
+        places = ((np.arange(count) + 0.5) * length / count - 0.5).clip(0, length - 1)
+        images = _Taps(places, length, length / count, cubic=False)(images, axis)
+    return images
+
+
+def padded(images: Array, widths: Sequence[tuple[int, int]]) -> Array:
+    """Mirrored edges, before and after each of the last axes."""
+    for axis, (before, after) in enumerate(widths, -len(widths)):
+        if before or after:
+            length = images.shape[axis]
+            places = Constant(_mirrored(np.arange(-before, length + after), length))
+            images = take(images, places.beside(images), axis)
+    return images
+
+
+class _Taps:
+    """Samples one axis at `places`. Where `step` is above 1 it smooths, so that nothing aliases."""
+
+    def __init__(self, places: np.ndarray, length: int, step: float, cubic: bool) -> None:
+        width = max(step, 1)
+        reach = int(np.ceil(width * (2 if cubic else 1)))
+        near = np.floor(places).astype(np.int64) + np.arange(1 - reach, reach + 1)[:, None]
+        gap = np.abs(near - places) / width
+        weights = np.maximum(1 - gap, 0)
+        if cubic:  # Catmull-Rom, which blurs less than a straight line does
+            inner, outer = (1.5 * gap - 2.5) * gap**2 + 1, (1 - gap) * (2 - gap) ** 2 / 2
+            weights = np.where(gap < 1, inner, outer * (gap < 2))
+        weights /= weights.sum(axis=0)
+        self.taps = [
+            (Constant(_mirrored(indices, length)), Constant(weight))
+            for indices, weight in zip(near, weights, strict=True)
+            if np.abs(weight).max() > 1e-9
+        ]
+
+    def __call__(self, x: Array, axis: int) -> Array:
+        total = None
+        for indices, weights in self.taps:
+            term = take(x, indices.beside(x), axis)
+            if len(self.taps) > 1:
+                term *= weights.beside(x).reshape((-1, *(1,) * (-1 - axis)))
+            if total is not None:
+                term += total
+            total = term
+        return total
+
+
+def _mirrored(indices: np.ndarray, length: int) -> np.ndarray:
+    indices = indices % (2 * length)
+    return np.minimum(indices, 2 * length - 1 - indices)
+
+
+def _flipped(x: Array, axis: int) -> Array:
+    return x.flip(axis) if is_tensor(x) else np.flip(x, axis).copy()
+
+
+def _turned(x: Array, turns: int) -> Array:
+    if turns % 2:
+        x = namespace(x).moveaxis(x, -1, -2)
+    for axis in ((), (-2,), (-2, -1), (-1,))[turns % 4]:
+        x = _flipped(x, axis)
+    return x

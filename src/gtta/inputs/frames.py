@@ -1,0 +1,211 @@
+"""Images, opened: read as they are needed, and grouped by shape into batches."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from copy import copy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from gtta.arrays import Array, Constant, is_tensor, like, namespace, take, to_numpy
+from gtta.description import Needs
+from gtta.geometry import resize
+from gtta.inputs.base import Ask, Batch, Data, sample_rows
+from gtta.inputs.pictures import is_picture, read_mask
+from gtta.inputs.tiles import by_tiles
+
+if TYPE_CHECKING:
+    from gtta.inputs.images import ImageSchema
+
+_CALL_NUMBERS, _CALL_IMAGES = 2**20, 64  # on a processor; any other device gets more
+_HELD_NUMBERS, _HELD_IMAGES = 2**27, 2048  # of a DataLoader, for fit and tune
+_PICKS = 1024
+
+
+class Images(Data):
+    def __init__(self, schema: "ImageSchema", needs: Needs, items: Any) -> None:
+        self.schema, self.place, self.items = schema, needs.place, items
+        self.rows = self.positions = np.arange(len(items))
+        self._hashes: np.ndarray | None = None
+        example = self._floats([np.zeros(1)] if self.place or not is_tensor(items) else [items[:0]])
+        room = 1 if str(example.device) == "cpu" else 16
+        numbers = max(schema.shape[0], schema.outputs_per_pixel / 4) * np.prod(schema.shape[1:])
+        self.batch_size = int(np.clip(room * _CALL_NUMBERS // numbers, 1, room * _CALL_IMAGES))
+
+    @classmethod
+    def from_loader(
+        cls, schema: "ImageSchema", needs: Needs, pairs: Iterator[tuple[Any, Any]]
+    ) -> Self:
+        """Holds a random sample of the images, and the hashes and labels of all."""
+        most = int(np.clip(_HELD_NUMBERS // np.prod(schema.shape), 32, _HELD_IMAGES))
+        rng, held = np.random.default_rng(0), list(range(most))
+        items: list[Any] = []
+        labels, hashes = [], []
+        for row, (item, label) in enumerate(pairs):
+            items.append(item)
+            labels.append(label)
+            hashes.append(_hash(item))
+            if row >= most:
+                dropped = row
+                if (slot := rng.integers(row + 1)) < most:
+                    dropped, held[slot] = held[slot], row
+                items[dropped] = None
+                if schema.dense:
+                    labels[dropped] = None
+        images = cls(schema, needs, items)
+        images._hashes = np.array(hashes, np.uint64)
+        images.labels = labels if any(label is not None for label in labels) else None
+        return images
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = copy(self)
+        taken.rows, taken.positions = self.rows[rows], self.positions[rows]
+        taken.picks = None if self.picks is None else self.picks[rows]
+        return taken
+
+    def sample_rows(self, most: int, seed: int) -> np.ndarray:
+        if self._hashes is None:
+            return super().sample_rows(most, seed)
+        held = np.flatnonzero([self.items[row] is not None for row in self.rows])
+        return held[sample_rows(len(held), most, seed)]
+
+    def hashes(self) -> np.ndarray:
+        if self._hashes is not None:
+            return self._hashes[self.rows]
+        return np.array([_hash(self.items[row]) for row in self.rows], np.uint64)
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Each holds images of one shape, so a batch may run ahead of earlier inputs."""
+        waiting: dict[tuple[int, ...], dict[int, Array]] = {}
+        for place, row in enumerate(self.rows):
+            image = self.schema.standard(self.items[row])
+            shape = tuple(image.shape)
+            waiting.setdefault(shape, {})[place] = image
+            loads = {key: len(group) * self._bulk(key) for key, group in waiting.items()}
+            if loads[shape] + self._bulk(shape) > size:
+                yield self._frames(waiting.pop(shape))
+            elif sum(loads.values()) > 4 * size:
+                yield self._frames(waiting.pop(max(loads, key=loads.__getitem__)))
+        yield from map(self._frames, waiting.values())
+
+    def label_map(self, place: int, label: Any) -> np.ndarray:
+        """An input's mask, from a path or an array, as (channels, pixels)."""
+        mask = read_mask(label) if is_picture(label) or isinstance(label, str) else to_numpy(label)
+        image = self.schema.standard(self.items[self.rows[place]])
+        size = tuple(_in_own_order(self.schema, image).shape[1:])
+        if mask.shape[:-1] == size and (mask.shape[1:] != size or self.schema.layout[-1] == "C"):
+            mask = np.moveaxis(mask, -1, 0)
+        if size not in (mask.shape, mask.shape[1:]):
+            name = label if is_picture(label) else f"of input {self.positions[place]}"
+            raise ValueError(f"The mask {name} has shape {mask.shape}, and its image has {size}.")
+        return mask.reshape(-1, int(np.prod(size)))
+
+    def _bulk(self, shape: tuple[int, ...]) -> float:
+        return max(float(np.prod(shape) / np.prod(self.schema.shape)), 1)
+
+    def _frames(self, images: dict[int, Array]) -> "Frames":
+        places, values = np.array(list(images)), self._floats(list(images.values()))
+        picks = None if self.picks is None else self.picks[places]
+        frames = Frames(self.schema, values, self.positions[places], picks)
+        frames.bulk = self._bulk(values.shape[1:])
+        return frames
+
+    def _floats(self, images: list[Array]) -> Array:
+        values = namespace(images[0]).stack(images)
+        if self.schema.container == "array":
+            values = to_numpy(values)
+        elif not is_tensor(values):
+            import torch
+
+            values = torch.from_numpy(
+                values.astype(np.float64 if self.schema.dtype == "float64" else np.float32)
+            )
+        if self.place:
+            return self.place(values)
+        xp = namespace(values)
+        exact = self.schema.dtype in ("float64", "int32", "int64")
+        return xp.astype(values, xp.float64 if exact else xp.float32, copy=False)
+
+
+class Frames(Batch):
+    """Images of one shape, as floats of shape (inputs, channels, [depth,] height, width)."""
+
+    def __init__(
+        self, schema: "ImageSchema", values: Array, positions: np.ndarray, picks: np.ndarray | None
+    ) -> None:
+        super().__init__(values)
+        self.schema, self.positions, self.picks = schema, positions, picks
+
+    def take(self, rows: np.ndarray) -> Self:
+        picks = None if self.picks is None else self.picks[rows]
+        taken = type(self)(self.schema, self.values[rows], self.positions[rows], picks)
+        taken.bulk, taken._each = self.bulk, {key: x[rows] for key, x in self._each.items()}
+        return taken
+
+    def constrain(self, candidates: Array, bounded: bool) -> Array:
+        """Within black and white, or the image's own extremes where it goes beyond those."""
+        if not bounded:
+            return candidates
+        xp, space = namespace(candidates), tuple(range(2, self.values.ndim))
+
+        def limit(own: Callable[..., Array], wider: Callable[..., Array], level: Constant) -> Array:
+            return wider(own(self.values, axis=space, keepdims=True), level.beside(candidates))
+
+        black, white = self.schema.levels
+        low = self.each("low", lambda: limit(xp.min, xp.minimum, black))
+        high = self.each("high", lambda: limit(xp.max, xp.maximum, white))
+        return candidates.clamp_(low, high) if is_tensor(candidates) else candidates.clip(low, high)
+
+    def ask(self, model: Ask, candidates: Array) -> Any:
+        schema = self.schema
+
+        def run(images: Array) -> Any:
+            result, size = model(schema.as_input(images), len(images)), tuple(images.shape[2:])
+            if not (schema.dense or schema.tile):
+                return (
+                    result.reshape(result.shape[:2]) if set(np.shape(result)[2:]) == {1} else result
+                )
+            if np.ndim(result) <= len(size):
+                raise ValueError(
+                    f"The model gives an output of shape {tuple(np.shape(result))}, and not one "
+                    "for each pixel."
+                )
+            maps = schema.as_maps(result if is_tensor(result) else np.asarray(result), size)
+            if tuple(maps.shape[2:]) == size:
+                return maps
+            if "float" not in str(maps.dtype):
+                raise ValueError("The model gives labels at another size than its input's.")
+            return resize(like(maps, images), size)
+
+        images = candidates.reshape((-1, *candidates.shape[2:]))
+        return by_tiles(run, images, schema.tile, schema.overlap) if schema.tile else run(images)
+
+    def in_own_order(self, outputs: Array) -> Array:
+        return _in_own_order(self.schema, outputs) if self.schema.dense else outputs
+
+    def condense(self, outputs: Array) -> Array:
+        if not self.schema.dense:
+            return outputs
+        xp, axes = namespace(outputs), len(self.schema.shape) - 1
+        pixels = self.in_own_order(outputs).reshape((*outputs.shape[:-axes], -1))
+        picks = self.picks
+        if picks is None:
+            picks = np.random.default_rng(0).integers(pixels.shape[-1], size=(1, _PICKS))
+        indices = Constant(np.broadcast_to(picks, (len(self), picks.shape[1]))).beside(pixels)
+        return xp.stack([take(pixels[:, row], own, -1) for row, own in enumerate(indices)], axis=1)
+
+
+def _in_own_order(schema: "ImageSchema", x: Array) -> Array:
+    return namespace(x).moveaxis(x, -3, -1) if "WD" in schema.layout else x
+
+
+def _hash(item: Any) -> int:
+    if isinstance(item, str) or hasattr(item, "__fspath__"):
+        content = Path(item).read_bytes()
+    else:
+        content = np.ascontiguousarray(to_numpy(item), np.float32).tobytes()
+    return zlib.crc32(content) << 32 | zlib.adler32(content)

@@ -1,0 +1,272 @@
+"""Images and volumes: what is known of their form, and each one as an array of floats."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gtta import limits
+from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, to_numpy
+from gtta.description import Needs, Preparation
+from gtta.inputs.base import Call, InputOptions, Schema
+from gtta.inputs.frames import Images
+from gtta.inputs.layouts import find_layout, from_standard, to_standard, wrong_axes
+from gtta.inputs.levels import find_levels
+from gtta.inputs.loaders import is_loader, one_by_one, read_loader
+from gtta.inputs.pictures import is_picture, open_picture, prepare
+
+_PART_NUMBERS = 2**24  # of a DataLoader's inputs that are held at once
+_PROBES = 3
+
+
+@dataclass(frozen=True)
+class ImageSchema(Schema):
+    kind = "image"
+    settling = 16
+
+    container: str  # "array" or "tensor"
+    dtype: str
+    layout: str
+    shape: tuple[int, ...]  # of the first image, or of a tile, in the standard order
+    black: list[float]
+    white: list[float]
+    levels_known: bool
+    preparation: Preparation | None = None  # if it takes pictures, whatever their form
+    outputs_per_pixel: int = 0
+    tile: tuple[int, ...] | None = None
+    overlap: float = 0.0
+
+    @staticmethod
+    def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
+        if needs.preparation or options.layout:
+            return True
+        if is_loader(X):
+            X = next(read_loader(X))[0]
+        if isinstance(X, list | tuple) and len(X):
+            return np.ndim(X[0]) > 1 or (is_picture(X[0]) and not (needs.columns or needs.width))
+        return is_picture(X) or len(getattr(X, "shape", ())) > 2
+
+    @classmethod
+    def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
+        if options.keep:
+            raise ValueError("keep names a table's columns, and X holds images.")
+        items = as_items(next(read_loader(X))[0] if is_loader(X) else X, bool(needs.preparation))
+        sample = [items[row] for row in range(0, len(items), -(-len(items) // 16))]
+        failure: Exception | None = None
+        for schema in cls._forms(sample, items, needs, options):
+            schema = replace(schema, tile=options.tile, overlap=options.overlap)
+            frames = next(schema.open(sample[:1], needs).batches(1))
+            try:
+                result = call(frames)[0]
+            except Exception as error:
+                failure = failure or error
+                if not schema.preparation or needs.preparation:
+                    raise
+                continue
+            return schema._for_outputs(result, frames.values.shape[1:], needs)
+        raise ValueError(
+            f"The model failed on these pictures, as floats from 0 to 1 in a batch of shape "
+            f"(N, C, H, W) with 3, 1 or 4 channels: {failure}"
+        ) from failure
+
+    @classmethod
+    def _forms(
+        cls, sample: list[Any], items: Any, needs: Needs, options: InputOptions
+    ) -> Iterator[Self]:
+        """The ways in which the model might take these inputs, the likeliest first."""
+        first, container = sample[0], "tensor" if needs.place else "array"
+        if needs.preparation or is_picture(first):
+            stated = needs.preparation or needs.stated_preparation
+            layout = "HWC" if options.layout in ("HWC", "channels_last") else needs.layout
+            for how in [stated] if stated else [Preparation(channels) for channels in (3, 1, 4)]:
+                ends = [0.0] * how.channels, [1.0] * how.channels, True
+                for kind in dict.fromkeys([container, "tensor"]):
+                    layout = "CHW" if needs.preparation else layout or "CHW"
+                    yield cls(kind, "float32", layout, (how.channels, 64, 64), *ends, how)
+            return
+        shape = np.shape(first)
+        if len(shape) == 2 and not options.layout and hasattr(items, "shape"):
+            channels_first = len(items) in (1, 3, 4) and (is_tensor(first) or needs.place)
+            if channels_first or shape[1] in (1, 3, 4):
+                problem = wrong_axes(shape, "CHW" if channels_first else "HWC")
+                raise ValueError(
+                    f"{problem} For grey images with no channel axis, pass layout='HW'."
+                )
+        layout = find_layout(shape, options.layout, is_tensor(first) or bool(needs.place))
+        dtype = str((first if is_tensor(first) else np.asarray(first)).dtype).removeprefix("torch.")
+        if not dtype.startswith(("float", "bfloat", "int", "uint")):
+            raise TypeError(f"X holds values of type {dtype}, and an image holds numbers.")
+        images = [to_standard(to_numpy(item)[None], layout)[0] for item in sample]
+        if len({len(image) for image in images}) > 1:
+            raise ValueError(f"In the layout {layout}, these images differ in their channels.")
+        container = "tensor" if is_tensor(first) else container
+        yield cls(container, dtype, layout, images[0].shape, *find_levels(images, dtype))
+
+    def _for_outputs(self, result: np.ndarray, shape: tuple[int, ...], needs: Needs) -> Self:
+        schema = self
+        if result.ndim >= len(shape) and result.size > result.shape[1]:
+            maps = result if self.tile else self.as_maps(result, shape[1:])
+            schema = replace(self, outputs_per_pixel=maps.shape[1])
+            if self.preparation and self.preparation.resize:
+                # A mask is wanted at the picture's own size, so a fixed size becomes a tile.
+                tile = None if needs.preparation else self.tile or (*self.preparation.resize,)
+                schema = replace(schema, preparation=Preparation(shape[0]), tile=tile)
+        tile = schema.tile or ()
+        return replace(schema, shape=(*shape[: len(shape) - len(tile)], *tile))
+
+    @property
+    def dense(self) -> int:
+        return len(self.shape) - 1 if self.outputs_per_pixel else 0
+
+    def as_maps(self, result: Array, size: tuple[int, ...]) -> Array:
+        """An output for each pixel, in the standard order. Its channels may lie at either end."""
+        letters = self.layout.replace("C", "")
+        if result.ndim == len(letters) + 1:
+            return to_standard(result, letters)
+        orders = [f"C{letters}", f"{letters}C"][:: -1 if self.layout.endswith("C") else 1]
+        readings = [to_standard(result, order) for order in orders]
+        return next((maps for maps in readings if tuple(maps.shape[2:]) == size), readings[0])
+
+    @cached_property
+    def levels(self) -> tuple[Constant, Constant]:
+        """Black and white, to broadcast against an image."""
+        black, white = (spread_over(np.array(x), len(self.shape)) for x in (self.black, self.white))
+        return Constant(black), Constant(white)
+
+    def open(self, X: Any, needs: Needs) -> Images:
+        if is_loader(X):
+            return Images.from_loader(self, needs, one_by_one(X))
+        return Images(self, needs, as_items(X, self.preparation is not None))
+
+    def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+        def cut() -> Iterator[tuple[Any, Any]]:
+            items: list[Any] = []
+            labels, numbers = list[Any](), 0
+            for item, label in one_by_one(X):
+                if numbers > _PART_NUMBERS:
+                    yield items, labels
+                    items, labels, numbers = [], [], 0
+                items.append(item)
+                labels.append(label)
+                numbers += int(np.prod(np.shape(item)))
+            yield items, labels
+
+        return cut() if is_loader(X) else None
+
+    def standard(self, item: Any) -> Array:
+        """One input in the standard order of axes, in its own library and number type."""
+        if self.preparation or is_picture(item):
+            return self._prepared(item)
+        item = _bare(item) if is_tensor(item) else np.asarray(item)
+        if item.ndim != len(self.layout):
+            raise ValueError(wrong_axes(item.shape, self.layout))
+        image = to_standard(item[None], self.layout)[0]
+        if len(image) != self.shape[0] or 0 in image.shape:
+            raise ValueError(
+                f"An image has shape {tuple(item.shape)}, but the plan is for the layout "
+                f"{self.layout} with C = {self.shape[0]}."
+            )
+        if np.prod(image.shape[1:]) > limits.PIXELS:
+            raise ValueError(f"An image has more than the limit of {limits.PIXELS:,} pixels.")
+        return image
+
+    def _prepared(self, item: Any) -> np.ndarray:
+        if not self.levels_known or len(self.shape) > 3:
+            raise ValueError(
+                "This plan was fitted on arrays whose scale does not tell how a picture becomes "
+                "one. Pass arrays like those."
+            )
+        pixels = (
+            open_picture(item).pixels
+            if is_picture(item) or isinstance(item, str)
+            else _pixels(item)
+        )
+        unit = prepare(pixels, self.preparation or Preparation(self.shape[0]))
+        black, white = (level.beside(unit) for level in self.levels)
+        return unit if self.preparation else black + unit * (white - black)
+
+    def as_input(self, images: Array) -> Array:
+        """Floats in the standard order, as the model takes them."""
+        xp, images = namespace(images), from_standard(images, self.layout)
+        dtype = getattr(xp, self.dtype)
+        if "int" in self.dtype:
+            images = xp.clip(xp.round(images), xp.iinfo(dtype).min, xp.iinfo(dtype).max)
+        images = xp.astype(images, dtype, copy=False)
+        return images.contiguous() if is_tensor(images) else np.ascontiguousarray(images)
+
+    def probe(self) -> Any:
+        # Waves of several lengths, fixed for all time.
+        grid = np.ogrid[tuple(slice(n) for n in (_PROBES, *self.shape))]
+        which, channel, down, across = *grid[:2], *grid[-2:]
+        waves = sum(
+            np.sin(down * np.cos(which + k) / k + across * np.sin(which + k) / k + channel * k)
+            for k in (1, 3, 9)
+        )
+        unit = np.broadcast_to(0.5 + waves / 6, (_PROBES, *self.shape)).astype(np.float32)
+        if self.preparation:
+            return list(unit.transpose(0, 2, 3, 1))
+        black, white = (level.array for level in self.levels)
+        return list(from_standard(black + unit * (white - black), self.layout))
+
+    def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
+        # Half precision, and a GPU's own shortcuts, move a deep network's outputs by a few percent.
+        a, b = np.nan_to_num(a), np.nan_to_num(b)
+        return bool(np.sqrt(np.mean((a - b) ** 2)) <= 0.08 * a.std() + 0.005 * np.abs(a).mean())
+
+    def describe(self) -> dict[str, Any]:
+        return {"layout": self.layout}
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        how = saved["preparation"] and Preparation(**saved["preparation"])
+        tile = saved["tile"] and tuple(saved["tile"])
+        return replace(cls(**saved), shape=tuple(saved["shape"]), preparation=how, tile=tile)
+
+
+def as_items(X: Any, pictures: bool) -> Any:
+    """X as a sequence of images. Where a model takes pictures, one alone will do."""
+    if isinstance(X, str | os.PathLike) and os.path.isdir(X):  # noqa: PTH112
+        raise ValueError(f"{X} is a folder. Pass a list of its files, in the order that you want.")
+    shape: Any = getattr(X, "shape", ())
+    alone = len(shape) == 2 or (len(shape) == 3 and min(shape[0], shape[2]) in (1, 3, 4))
+    if is_picture(X) or isinstance(X, str) or (pictures and alone):
+        return [X]
+    if not hasattr(X, "__len__") or isinstance(X, dict):
+        raise TypeError(
+            f"X is a {type(X).__name__}. Pass an array, a list of images or a DataLoader."
+        )
+    if not len(X):
+        raise ValueError("X is empty: it holds no image.")
+    return X if is_tensor(X) or isinstance(X, np.ndarray) else list(X)
+
+
+def _bare(tensor: Any) -> Any:
+    """Without a gradient, or the bookkeeping of a subclass such as MONAI's."""
+    import torch
+
+    return tensor.detach().as_subclass(torch.Tensor)
+
+
+def _pixels(item: Any) -> np.ndarray:
+    """An array that stands for a picture, as (height, width, channels)."""
+    pixels = np.atleast_3d(to_numpy(item))
+    if pixels.shape[0] <= 4 and (pixels.shape[-1] > 4 or is_tensor(item)) and np.ndim(item) == 3:
+        pixels = pixels.transpose(1, 2, 0)
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+        raise ValueError(
+            f"An image has shape {tuple(np.shape(item))}. Pass (H, W), (H, W, C) or (C, H, W)."
+        )
+    is_unit = pixels.dtype.kind == "f" and -0.01 < pixels.min() <= pixels.max() < 1.01
+    if not is_unit and pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(
+            f"An image holds {pixels.dtype} from {pixels.min():g} to {pixels.max():g}. This model "
+            "does its own preprocessing, so pass paths, uint8 or uint16 arrays, or floats from 0 "
+            "to 1. For inputs that are already normalised, wrap the network: GTTA(model.model)."
+        )
+    return pixels

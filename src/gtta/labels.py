@@ -1,0 +1,104 @@
+"""The user's labels and groups, checked against the inputs."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gtta.arrays import is_tensor, to_numpy
+from gtta.errors import some
+from gtta.inputs import Data
+from gtta.tasks import Task
+
+
+def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
+    array = to_numpy(values)
+    if array.shape != (count,):
+        raise ValueError(f"There are {count} inputs, but {name} has shape {array.shape}.")
+    return array
+
+
+def read_targets(task: Task, data: Data, y: Any) -> np.ndarray:
+    targets = task.targets(y)
+    _check_count(data, targets)
+    return targets
+
+
+def read_maps(
+    task: Task, data: Data, y: Any, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each row that has labelled pixels: the row, its (channels, pixels) labels, and those."""
+    if isinstance(y, str) or not hasattr(y, "__len__"):
+        raise TypeError(f"y is a {type(y).__name__}. Pass one mask, or its path, for each input.")
+    y = y if is_tensor(y) or isinstance(y, np.ndarray | list) else list(y)
+    _check_count(data, y)
+    for row in rows.tolist():
+        labels = data.label_map(row, y[row])
+        if len(pixels := np.flatnonzero(task.labelled(labels))):
+            yield row, labels, pixels
+
+
+def sampled_maps(
+    task: Task, data: Data, y: Any, rows: np.ndarray, count: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that have labelled pixels, `count` such pixels of each, and their targets."""
+    rng, found = np.random.default_rng(seed), []
+    for row, labels, pixels in read_maps(task, data, y, rows):
+        # One from each stretch of pixels, which covers the image more evenly than chance.
+        picks = pixels[((np.arange(count) + rng.random(count)) * len(pixels) / count).astype(int)]
+        found.append((row, picks, task.targets(labels[None][..., picks])[0]))
+    if not found:
+        raise ValueError("Every pixel of these masks is ignored.")
+    kept, all_picks, targets = map(np.array, zip(*found, strict=True))
+    return kept, all_picks, targets
+
+
+def labelled_parts(
+    stream: Iterator[tuple[Any, list[Any]]], y: Any, groups: Any
+) -> Iterator[tuple[Any, Any, Any]]:
+    """Each part of a stream with its labels, which `y` replaces if given, and its groups."""
+    y, groups = (None if column is None else list(column) for column in (y, groups))
+    start = 0
+    for inputs, labels in stream:
+        span, start = slice(start, start + len(inputs)), start + len(inputs)
+        labels = labels if y is None else y[span]
+        unlabelled = y is None and labels[0] is None
+        yield inputs, None if unlabelled else labels, None if groups is None else groups[span]
+    for name, column in (("labels", y), ("groups", groups)):
+        if column is not None and len(column) != start:
+            raise ValueError(f"There are {start} inputs but {len(column)} {name}.")
+
+
+def read_groups(groups: Any, count: int) -> np.ndarray:
+    """A code from 0 for each input's group. Without groups, each input is its own."""
+    if groups is None:
+        return np.arange(count)
+    codes = pd.factorize(one_for_each("groups", groups, count))[0]
+    if len(gaps := np.flatnonzero(codes < 0)):
+        raise ValueError(f"groups is missing at inputs {some(gaps)}.")
+    return codes
+
+
+def read_folds(folds: Any, count: int, models: int) -> np.ndarray:
+    members = one_for_each("folds", folds, count)
+    if models < 2:
+        raise ValueError("folds says which model held each row out, so it needs a list of models.")
+    if wrong := [fold for fold in pd.unique(members).tolist() if fold not in range(models)]:
+        raise ValueError(
+            f"folds holds {some(wrong)}, but the models are numbered 0 to {models - 1}."
+        )
+    return members.astype(int)
+
+
+def check_shapes(targets: np.ndarray, outputs: np.ndarray) -> None:
+    if targets.shape != outputs.shape:
+        raise ValueError(
+            f"The labels do not fit the model: each of its outputs has shape {outputs.shape[1:]}, "
+            f"and each label gives {targets.shape[1:]}."
+        )
+
+
+def _check_count(data: Data, labels: Any) -> None:
+    if len(labels) != len(data):
+        raise ValueError(f"There are {len(data)} inputs but {len(labels)} labels.")

@@ -1,0 +1,108 @@
+"""Segmentation: classification of each pixel. The soft output is (inputs, classes, *size)."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from gtta.arrays import Array, namespace
+from gtta.errors import check_count, some
+from gtta.tasks import mask_metrics
+from gtta.tasks.classification import Classification
+from gtta.tasks.metrics import Metric
+
+
+@dataclass(frozen=True)
+class Segmentation(Classification):
+    """Options for a segmenter, beside those of `Classification`. A mask holds class numbers.
+
+    Args:
+        ignore: The number that marks pixels with no label. They count in no metric.
+        tile: Run the model on tiles of this size: one length, or one for each of the last axes.
+        overlap: The share of a tile that it has in common with the next.
+    """
+
+    name = "segmentation"
+    shown = (
+        *("squared_loss", "iou", "dice", "f1", "precision", "recall"),
+        *("best_iou", "best_f1", "best_precision", "best_recall"),
+    )
+    dense = (True,)
+
+    _: KW_ONLY
+    ignore: int | None = None
+    tile: int | Sequence[int] | None = None
+    overlap: float = 0.25
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ignore is not None:
+            check_count("ignore", self.ignore, 2**31, least=-(2**31))
+        if not isinstance(self.overlap, Real) or not 0 <= self.overlap <= 0.9:
+            raise ValueError(f"overlap must be a number from 0 to 0.9, not {self.overlap!r}.")
+        if self.tile is not None:
+            tile = (self.tile,) * 2 if isinstance(self.tile, Integral) else np.ravel(self.tile)
+            for length in tile:
+                check_count("tile", length, 2**14)
+            object.__setattr__(self, "tile", tuple(map(int, tile)))
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return mask_metrics.METRICS
+
+    def reported(self) -> list[Metric]:
+        return [*super().reported(), mask_metrics.BEST_THRESHOLD]
+
+    def labelled(self, label_map: np.ndarray) -> np.ndarray:
+        return (label_map != self.ignore).all(axis=0)
+
+    def targets(self, y: Any) -> np.ndarray:
+        """`y` is (inputs, channels, pixels)."""
+        count = 2 if self.multilabel else len(self.classes)
+        channels = len(self.classes) if self.multilabel else 1
+        if y.shape[1] == count != 1 and not self.multilabel:
+            y = y.argmax(axis=1, keepdims=True)
+        if y.shape[1] != channels:
+            raise ValueError(f"A mask has {y.shape[1]} channels, and the model needs {channels}.")
+        if count == 2 and y.max() == 255 and np.isin(y, (0, 255)).all():  # black and white
+            y = y // 255
+        one_hot = y[:, None] == np.arange(count)[:, None, None]
+        if not one_hot.any(axis=1).all():
+            raise ValueError(
+                f"A mask holds {some(np.setdiff1d(y, range(count)))}, but the classes are numbered "
+                f"0 to {count - 1}. If that marks unlabelled pixels, pass "
+                "task=gtta.Segmentation(ignore=...), or --ignore."
+            )
+        return (one_hot if self.multilabel else one_hot[:, :, 0]).astype(np.float32)
+
+    def margin(self, mean: Array) -> Array:
+        """Some pixel is always on an edge, so an image is judged by its mean confidence."""
+        xp = namespace(mean)
+        return xp.mean(xp.max(mean, axis=1).reshape((len(mean), -1)), axis=1)
+
+    def metric(self, metric: Any, targets: np.ndarray) -> Metric:
+        found = super().metric(metric, targets)
+        if not callable(metric):
+            return found
+
+        def each(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+            return np.array(
+                [found(t[None], o[None]) for t, o in zip(targets, outputs, strict=True)]
+            )
+
+        return replace(found, measure=each, power=1, total=None)
+
+    def metric_arguments(self) -> list[Any]:
+        """A user's metric sees one image at a time, with a row for each pixel."""
+        forms = super().metric_arguments()
+        return [
+            lambda soft, form=form: form(np.concatenate(np.moveaxis(soft, -1, 1))) for form in forms
+        ]
+
+    def _value(self, soft: np.ndarray) -> np.ndarray:
+        return soft.argmax(axis=1).astype(np.min_scalar_type(soft.shape[1] - 1))
+
+    def _details(self, doubt: np.ndarray) -> dict[str, Any]:
+        return {"uncertainty_map": doubt.max(axis=1) if self.multilabel else doubt}

@@ -1,0 +1,44 @@
+"""What tuning tries for one kind of input, and how."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from gtta.plan import Mixture
+from gtta.tuning.cache import Cache
+from gtta.tuning.search import Shortlist
+from gtta.views import View
+
+
+@dataclass(frozen=True)
+class Strategy(ABC):
+    named: Sequence[View] | None  # the user's views, which take the place of the strategy's own
+    budget: int
+
+    default_budget: ClassVar[int]
+    most_inputs: ClassVar[int]  # that tuning runs the model on, with labels
+    most_unlabelled: ClassVar[int]
+    states_cost: ClassVar[bool] = False
+
+    @abstractmethod
+    def learners(self) -> Sequence[View]:
+        """The views whose statistics any candidate may need."""
+
+    @abstractmethod
+    def cost(self, inputs: int, labelled: bool) -> int:
+        """The most passes that tuning on so many inputs takes."""
+
+    @abstractmethod
+    def cautious(self, cache: Cache) -> Mixture:
+        """A plan that needs no labels."""
+
+    def built_in(self) -> Mixture:
+        """For a model that nothing is known of yet."""
+        return Mixture()
+
+    @abstractmethod
+    def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
+        """The views to be weighed, with their outputs in the cache."""

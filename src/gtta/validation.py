@@ -1,0 +1,144 @@
+"""The stages behind `tune`: from a plan and held-out inputs to a better plan and its report."""
+
+import time
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gtta import progress
+from gtta.comparison import Tally
+from gtta.errors import check_count
+from gtta.inputs import Data
+from gtta.inputs.seen import Seen
+from gtta.labels import check_shapes, read_folds, read_groups, read_targets, sampled_maps
+from gtta.plan import Plan
+from gtta.planning import NOTHING_TO_PERTURB, Planner
+from gtta.report import Report, measured, unmeasured
+from gtta.tuning.cache import Cache
+from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS, Search, tune_with_labels
+from gtta.views import Plain
+
+_MOST_CACHED_NUMBERS = 2**26
+_MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
+_TIMED_INPUTS = 4
+
+
+@dataclass(frozen=True)
+class Validation:
+    planner: Planner
+    plan: Plan
+    data: Data
+    max_passes: int | None
+
+    def without_labels(self) -> Report:
+        data = self.data.take(self._rows(len(self.data), labelled=False))
+        self._state_cost(data, labelled=False)
+        plan = self.planner.with_statistics(self.plan, data, training=False, adapt=True)
+        return replace(self.planner.cautious(plan, data), inputs=len(self.data))
+
+    def with_labels(self, y: Any, metric: Any, groups: Any, folds: Any) -> Report:
+        plan, planner, hashes = self.plan, self.planner, self.data.hashes()
+        codes, models = read_groups(groups, len(self.data)), len(planner.committee.members)
+        members = None if folds is None else read_folds(folds, len(self.data), models)
+        rows, data, targets = self._labelled(y)
+        if (
+            folds is None
+            and "fit" in plan.seen
+            and (share := plan.seen["fit"].reused_share(hashes))
+        ):
+            raise ValueError(
+                f"{share:.0%} of these inputs were given to fit, so the model has memorised them. "
+                "Tune on held-out inputs, or pass a list of fold models and folds=."
+            )
+        codes = pd.factorize(codes[rows])[0]
+        if len(data) < LEAST_INPUTS or codes.max() + 1 < LEAST_GROUPS:
+            few = f"{len(data)} inputs" if len(data) < LEAST_INPUTS else f"{codes.max() + 1} groups"
+            note = (
+                f"{few} are too few to tell, so the plan stays as it was. Tuning needs "
+                f"{LEAST_INPUTS} inputs in {LEAST_GROUPS} groups, and does better with hundreds."
+            )
+            if not plan.started:
+                plan = planner.start(planner.with_statistics(plan, data, training=False), data).plan
+            return unmeasured(plan, len(data), [note])
+
+        deciding = plan.task.metric(metric, targets)
+        self._state_cost(data, labelled=True)
+        plan = planner.with_statistics(plan, data, training=False, adapt=True)
+        if members is None:
+            cache = Cache([planner.ensemble(plan)], data)
+        else:
+            cache = Cache([planner.ensemble(plan, m) for m in range(models)], data, members[rows])
+        cache.fill([Plain()])
+        check_shapes(targets, cache.plain)
+        if not np.isfinite(deciding(targets, cache.plain)):
+            raise ValueError(f"The {deciding.label} is not defined on these labels.")
+        strategy = planner.strategy(plan, data)
+        shortlist = strategy.shortlist(cache, targets, codes)
+        search = Search(cache, targets, codes, deciding, strategy.budget, shortlist)
+        winner, free, mixed = tune_with_labels(search, plan.seed)
+
+        notes = cache.notes(strategy.learners()) if plan.schema.can_vary else [NOTHING_TO_PERTURB]
+        if winner is not mixed and plan.schema.can_vary:
+            notes.insert(
+                0, f"No mixture of views improved the {deciding.label} on held-out inputs."
+            )
+        if plan.schema.dense:
+            notes.append("These figures come from a sample of each image's pixels.")
+        plan = replace(
+            plan,
+            mixture=winner.mixture,
+            plain_temperature=free.mixture.steps[0].temperature,
+            seen=plan.seen | {"tune": Seen.of(hashes)},
+        )
+        tempered = {"temperature": free.outputs} if plan.plain_temperature != 1 else {}
+        tally, judges = Tally([deciding, *plan.task.reported()]), search.judges
+        tally.add(
+            targets[judges], {"plain": cache.plain[judges], **tempered, "tta": winner.outputs}
+        )
+        facts = {"passes": float(winner.passes.mean()), "notes": tuple(notes), "cross_fitted": True}
+        return measured(plan, tally, codes[judges], **facts)
+
+    def _labelled(self, y: Any) -> tuple[np.ndarray, Data, np.ndarray]:
+        """As many of the rows as memory and the cap allow, their inputs and their targets."""
+        plan, strategy = self.plan, self.planner.strategy(self.plan, self.data)
+        if not plan.schema.dense:
+            targets = read_targets(plan.task, self.data, y)
+            numbers = targets[0].size * strategy.cost(1000, labelled=True) // 1000
+            rows = self._rows(max(_MOST_CACHED_NUMBERS // numbers, 500), labelled=True)
+            return rows, self.data.take(rows), targets[rows]
+        rows = self._rows(500, labelled=True)
+        outputs = np.size(getattr(plan.task, "classes", 1))
+        count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
+        rows, picks, targets = sampled_maps(plan.task, self.data, y, rows, count, plan.seed)
+        data = self.data.take(rows)
+        data.picks = picks
+        return rows, data, targets
+
+    def _rows(self, most: int, labelled: bool) -> np.ndarray:
+        strategy = self.planner.strategy(self.plan, self.data)
+        most = min(most, len(self.data), strategy.most_inputs)
+        if self.max_passes is not None:
+            least = self._cost(min(most, LEAST_INPUTS), labelled)
+            check_count("max_passes", self.max_passes, 2**63, least=least)
+            counts = range(1, most + 1)
+            most = bisect_right(counts, self.max_passes, key=lambda n: self._cost(n, labelled))
+        return self.data.sample_rows(most, self.plan.seed)
+
+    def _cost(self, inputs: int, labelled: bool) -> int:
+        strategy = self.planner.strategy(self.plan, self.data)
+        return strategy.cost(inputs, labelled) + _TIMED_INPUTS * strategy.states_cost
+
+    def _state_cost(self, data: Data, labelled: bool) -> None:
+        if self.planner.strategy(self.plan, data).states_cost:
+            sample, start = data.sample(_TIMED_INPUTS, 0), time.perf_counter()
+            self.planner.ensemble(self.plan).outputs(sample, [Plain()])
+            passes = self._cost(len(data), labelled)
+            seconds = passes * (time.perf_counter() - start) / len(sample)
+            span = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+            progress.say(
+                f"Tuning on {len(data):,} inputs takes at most {passes:,} passes of the model, "
+                f"about {span}. max_passes sets a cap."
+            )

@@ -1,0 +1,65 @@
+"""Views in a row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gtta.arrays import Array, namespace
+from gtta.geometry import Move, Size
+from gtta.inputs import Values
+from gtta.views.base import Plain, Sampler, Statistics, View
+from gtta.views.custom import Custom
+from gtta.views.spatial import Flip, Turn
+
+
+@dataclass(frozen=True, init=False)
+class Chain(View):
+    """Each view acts on the result of the one before. Pass k takes each view's draw k."""
+
+    links: tuple[View, ...]
+
+    def __init__(self, *views: Any, links: Any = ()) -> None:
+        given = [view if isinstance(view, View) else Custom(view) for view in (*views, *links)]
+        if not given or any(len(view.variants()) > 1 for view in given):
+            raise ValueError("A Chain needs views, and none of them may have sigma='auto'.")
+        object.__setattr__(self, "links", tuple(one for view in given for one in view.parts))
+        object.__setattr__(self, "n", max(view.n for view in self.links))
+        object.__setattr__(self, "moves", any(view.moves for view in self.links))
+        object.__setattr__(self, "bounded", any(view.bounded for view in self.links))
+
+    @property
+    def parts(self) -> tuple[View, ...]:
+        return self.links
+
+    def with_passes(self, n: int) -> "Chain":
+        return Chain(*(view.with_passes(min(n, view.n)) for view in self.links))
+
+    def sampler(self, statistics: Statistics, seed: int) -> Sampler:
+        samplers = [view.sampler(statistics, seed) for view in self.links]
+
+        def one(batch: Values, draw: int) -> Array:
+            for view, sampler in zip(self.links, samplers, strict=True):
+                batch = Values(sampler(batch, range(draw % view.n, draw % view.n + 1))[0])
+            return batch.values
+
+        return lambda batch, draws: namespace(batch.values).stack([one(batch, d) for d in draws])
+
+    def route(self, size: Size, draw: int, seed: int) -> list[Move]:
+        moves: list[Move] = []
+        for view in self.links:
+            moves += view.route(moves[-1].size if moves else size, draw % view.n, seed)
+        return moves
+
+    def __str__(self) -> str:
+        return f"Chain({', '.join(map(str, self.links))})"
+
+
+def chained(*views: View) -> View:
+    """The views in a row, in the simplest form."""
+    links = [part for view in views for part in view.parts if part != Plain()]
+    return Chain(*links) if len(links) > 1 else links[0] if links else Plain()
+
+
+def symmetries() -> list[View]:
+    """All 8 flips and turns. Each prefix of 2 or 4 is a group of its own."""
+    flips = [Plain(), Flip(), Flip("vertical"), Turn(2)]
+    return [*flips, Turn(1), Chain(Flip(), Turn(1)), Chain(Flip(), Turn(3)), Turn(3)]
