@@ -91,11 +91,16 @@ def best_monai(net: nn.Module, X: torch.Tensor, y: torch.Tensor, seed: int) -> t
             progress=False,
         )
 
-        def one(image: torch.Tensor) -> torch.Tensor:
+        @torch.no_grad()
+        def predict(X: torch.Tensor) -> torch.Tensor:
+            # Made first, since small results kept between its large arrays fragment the heap.
+            soft = torch.empty(len(X), *net(X[:1]).shape[1:])
             with warnings.catch_warnings(action="ignore"):  # of draws that changed nothing
-                return torch.as_tensor(tta({"image": image}, MONAI_PASSES).mean(0).numpy())
+                for row, image in enumerate(X):
+                    soft[row] = tta({"image": image}, MONAI_PASSES).mean(0)
+            return soft
 
-        return torch.no_grad()(lambda X: torch.stack([one(image) for image in X]))
+        return predict
 
     best = min(sets, key=lambda name: squared_loss(around(name)(X), y))
     return best, around(best)

@@ -53,7 +53,7 @@ def read_set(data: Path, name: str) -> ImageSet:
     if name == "cifar100":
         train, test = (np.load(folder / f"{part}.npz") for part in ("train", "test"))
         parts = (_tensors(part["images"], part["labels"]) for part in (train, test))
-        return ImageSet(name, "classification", 100, *parts, (300, 1200), 1500)
+        return ImageSet(name, "classification", 100, *parts, (300, 1000), 1500)
     if name == "pneumonia":
         file = np.load(folder / "pneumoniamnist.npz")
         held = (np.concatenate([file[f"val_{x}"], file[f"test_{x}"]]) for x in ("images", "labels"))

@@ -89,9 +89,10 @@ def score_methods(
     add("plain", peers.plain(net))
     if "peers" in options.only:
         add("ttach", *peers.best_ttach(net, X_val, y_val)[::-1])
-        add("monai", *peers.best_monai(net, X_val, y_val, seed)[::-1])
         if adapted := peers.with_new_batch_norm(net, X_val):
             add("batch norm", adapted)
+    if "monai" in options.only:
+        add("monai", *peers.best_monai(net, X_val, y_val, seed)[::-1])
     if "ours" in options.only:
         add_ours("untuned", tta := ours(None))
         add_ours("no labels", tta.tune(X_val))
@@ -141,14 +142,18 @@ def summarise(runs: pd.DataFrame) -> None:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(
-        __doc__, ["peers", "ours", "cost"], argv, sets=list(SETS), damages=[*DAMAGES, "mixed"]
+        __doc__,
+        ["peers", "monai", "ours", "cost"],
+        argv,
+        sets=list(SETS),
+        damages=[*DAMAGES, "mixed"],
     )
     models = [(name, kind) for name in options.sets for kind in SETS[name]]
     if options.quick:
         options.data, models = None, [("classification", "tiny"), ("segmentation", "cnn")]
     for name, kind in models:  # trained once, before any worker needs it
         network(image_set(options.data, name), kind, options.results)
-    if {"peers", "ours"} & set(options.only):
+    if set(options.only) - {"cost"}:
         jobs = product(options.seeds, models, options.damages)
         runs = Parallel(options.jobs, return_as="generator_unordered")(
             delayed(score_methods)(options, *model, damage, seed) for seed, model, damage in jobs

@@ -159,3 +159,87 @@ def test_the_wrong_task_is_named():
         GTTA(segmenter(), Classification()).fit(scenes(3))
     with pytest.raises(ValueError, match="task='classification'"):
         GTTA(classifier(), "segmentation").fit(scenes(3))
+
+
+def test_what_is_matched_by_position_needs_a_loader_in_order():
+    X, y = with_marks(30, 1)
+    tta, loader = (
+        GTTA(classifier(), "classification").fit(scenes(3)),
+        DataLoader(X, 8, shuffle=True),
+    )
+    for call in (tta.tune, tta.evaluate):
+        with pytest.raises(ValueError, match="shuffles, so y"):
+            call(loader, y)
+    with pytest.raises(TypeError, match="Pass a DataLoader"):
+        tta.tune(TensorDataset(X, y))
+    in_order = (
+        tta.evaluate(DataLoader(X, 8), y),
+        tta.evaluate(DataLoader(list(zip(X, y, strict=True)), 8, collate_fn=list)),
+    )
+    assert all(
+        report.scores["accuracy"] == tta.evaluate(X, y).scores["accuracy"] for report in in_order
+    )
+
+
+def test_a_segmenter_that_gives_labels_keeps_its_numbers_even_a_rare_one():
+    def model(X):
+        labels = np.where(X[:, 0] > 0.5, 5, 1)
+        labels[:, 40, 40] = 300
+        return labels
+
+    X = scenes(3, 96).numpy()
+    tta = GTTA(model, "segmentation", views=views.Plain()).fit(X)
+    np.testing.assert_array_equal(tta.predict(X).value, model(X))
+    assert tta.evaluate(X, model(X)).scores["IoU"]["tta"] == 1
+
+
+def test_a_list_may_not_mix_logits_and_probabilities():
+    models = [classifier(), torch.nn.Sequential(classifier(), torch.nn.Softmax(1))]
+    with pytest.raises(ValueError, match="Make them alike"):
+        GTTA(models, "classification").fit(scenes(20))
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_too_few_images_leave_an_earlier_plan_alone(labelled):
+    X, y = with_marks(40, 1)
+    tta = GTTA(classifier(), "classification").tune(X, y)
+    plan = tta.plan_
+    assert "too few" in str(tta.tune(X[:5], y[:5] if labelled else None).report_)
+    assert tta.plan_ is plan
+
+
+def test_another_number_type_and_gaps_are_refused():
+    X = scenes(3)
+    as_bytes, tta = (X * 255).byte(), GTTA(lambda X: brightness(X.float()), "regression")
+    for fitted, given in ((X, as_bytes), (as_bytes, X)):
+        with pytest.raises(TypeError, match="the plan was made for"):
+            tta.fit(fitted).predict(given)
+    X[2, 0, 1, 1] = np.nan
+    with pytest.raises(ValueError, match=r"Input 2 .* NaN"):
+        tta.fit(X[:2]).predict(X)
+
+
+def test_a_module_that_takes_bytes_gets_bytes():
+    module, X, seen = torch.nn.Sequential(classifier()), (scenes(3) * 255).byte(), set()
+    module.register_forward_pre_hook(lambda _, inputs: seen.add(inputs[0].dtype) or inputs[0] / 255)
+    GTTA(module, "classification").fit(X).predict(X)
+    assert seen == {torch.uint8}
+
+
+def test_a_volumes_tile_follows_the_users_axes(record):
+    model, X = record(identity), torch.rand(1, 1, 12, 12, 6)
+    task = Segmentation(multilabel=True, output="probabilities", tile=(8, 7, 4))
+    np.testing.assert_array_equal(GTTA(model, task, views=views.Plain()).fit(X).predict(X).mean, X)
+    assert {call.shape[2:] for call in model.calls} == {(8, 7, 4)}
+    with pytest.raises(ValueError, match="tile has 3 lengths"):
+        GTTA(model, task).fit(scenes(2))
+
+
+def test_smaller_maps_are_enlarged_wherever_their_classes_lie():
+    X = scenes(2)
+    first, last = (
+        GTTA(model, "segmentation", output="logits").fit(X).predict(X).mean
+        for model in (lambda X: X[:, :2, ::2, ::2], lambda X: X[:, :2, ::2, ::2].movedim(1, -1))
+    )
+    assert first.shape == (2, 2, 24, 24)
+    np.testing.assert_allclose(first, last, atol=1e-6)

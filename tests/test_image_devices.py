@@ -1,6 +1,8 @@
 """Precision, devices, memory, and the plan as a module."""
 
 import copy
+from collections import namedtuple
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -99,3 +101,13 @@ def test_as_module_answers_in_the_models_own_form(net, task, wrap, read):
     expected = (plain + (flipped.flip(-1) if plain.ndim == 4 else flipped)) / 2
     torch.testing.assert_close(read(module(X)), expected)
     assert list(module.parameters()) == list(model.parameters())
+
+
+def test_as_module_keeps_labels_and_named_outputs():
+    X, Named = scenes(6), namedtuple("Named", ["logits", "aux"])
+    labels = Wrapped(torch.nn.Identity(), lambda x: x.argmax(1))
+    module = GTTA(labels, "segmentation", views=views.Plain()).fit(X).as_module()
+    assert torch.equal(module(X), labels(X))
+    for wrap in (lambda x: Named(x, None), lambda x: SimpleNamespace(logits=x)):
+        module = GTTA(Wrapped(classifier(), wrap), "classification").fit(X).as_module()
+        assert module(X).logits.shape == (6, 2)

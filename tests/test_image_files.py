@@ -162,3 +162,17 @@ def test_mistakes_are_named(cli, marks):
     assert "also an input" in cli("predict", "val", *CLASSIFIER, *PLAN, "-o", image, code=1)
     Path("rows.csv").write_text("a,b\n1,2\n")
     assert "plan is for images" in cli("predict", "rows.csv", *CLASSIFIER, *PLAN, code=1)
+
+
+def test_masks_for_regions_are_read_and_never_overwritten(cli, marks):
+    for number, (image, mask) in enumerate(zip(*with_masks(20, 1), strict=True)):
+        save(f"set/images/{number}.png", as_bytes(image))
+        for region in (0, 1):
+            save(f"set/masks/{region}/{number}.png", (mask == region).numpy())
+    options = "--masks", "set/masks", "--multilabel", "--budget", "2", "--json"
+    assert json.loads(cli("tune", "set/images", *SEGMENTER, *options))["scores"]["IoU"]["tta"] > 0.7
+    predict = "predict", "set/images", *SEGMENTER, *PLAN, "-o"
+    assert "could be overwritten" in cli(*predict, "set", code=1)
+    for _ in range(2):
+        cli(*predict, "out")
+    assert (read_mask("out/masks/1/3.png") == read_mask("set/masks/1/3.png")).mean() > 0.7

@@ -87,6 +87,11 @@ def test_masks_in_each_usual_form_read_alike():
     one_hot = torch.stack([1 - y, y], 1)
     forms = [y, y[:, None].float(), y.bool(), (255 * y).byte().numpy(), one_hot, list(y)]
     assert len({tta.evaluate(X, form).scores["IoU"]["tta"] for form in forms}) == 1
+    one_hot[..., :5], y_ignored = 0, y.index_fill(-1, torch.arange(5), 255)
+    ignoring = GTTA(segmenter(), Segmentation(ignore=255)).fit(scenes(3))
+    assert tta.evaluate(X, one_hot).scores == ignoring.evaluate(X, y_ignored).scores
+    with pytest.raises(ValueError, match="do not ignore 255"):
+        ignoring.tune(X, 255 * y)
     with pytest.raises(ValueError, match=r"holds 7.*ignore="):
         tta.evaluate(X, 7 * y)
     with pytest.raises(ValueError, match=r"input 0 has shape \(24, 20\)"):

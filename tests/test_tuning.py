@@ -3,8 +3,9 @@ import json
 import numpy as np
 import pytest
 from sklearn import metrics
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -247,3 +248,20 @@ def test_a_sweep_matches_running_each_setting(tuned, regression, tree):
     rmse = alone.evaluate(*regression[2]).scores["RMSE"]
     assert len(table) == 5
     assert [table.rmse[0, 0], table.rmse[8, 0.3]] == pytest.approx([rmse["plain"], rmse["tta"]])
+
+
+def test_a_vote_is_compared_with_the_plain_models_own_probabilities(classification):
+    train, _, (X, y) = classification
+    model = LogisticRegression().fit(*train)
+    tta = GTTA(model, Classification(combine="vote"), views=views.Feature()).fit(train[0])
+    plain = tta.evaluate(X, y).scores["log loss"]["plain"]
+    assert plain == pytest.approx(log_loss(y, model.predict_proba(X)))
+
+
+def test_a_forest_stays_as_sure_without_labels(classification):
+    train = classification[0]
+    model = RandomForestClassifier(30, random_state=0).fit(*train)
+    prediction = GTTA(model).fit(train[0]).predict(train[0])
+    assert prediction.std.any()
+    sure = (model.predict_proba(train[0]) ** 2).mean()
+    assert (prediction.mean**2).mean() == pytest.approx(sure, rel=0.003)

@@ -15,6 +15,7 @@ from gtta.errors import check_choice, check_count, require
 from gtta.files.plans import load_plan, save_plan
 from gtta.inputs import Data, InputOptions
 from gtta.inputs.layouts import LAYOUTS
+from gtta.inputs.loaders import check_order
 from gtta.inputs.seen import Seen
 from gtta.labels import labelled_parts
 from gtta.plan import Plan
@@ -127,19 +128,17 @@ class GTTA:
             folds: For each input, the place in the list of the model that held it out.
             max_passes: A cap on the passes that trying views takes. Fewer inputs are then used.
         """
+        check_order(X, y=y, groups=groups, folds=folds)
         old = getattr(self, "plan_", None)
         if old and "fit" in old.seen:
             plan, data = old, self._planner.open(old, X)
         else:
             plan, data = self._learn(X)
             # What came from the user's own reference images cannot be learned from X.
-            plan.statistics.update(
-                {k: v for k, v in (old.statistics if old else {}).items() if k.endswith("/own")}
-            )
-        validation, y = (
-            Validation(self._planner, plan, data, max_passes),
-            data.labels if y is None else y,
-        )
+            learned = old.statistics if old else {}
+            plan.statistics.update({k: v for k, v in learned.items() if k.endswith("/own")})
+        validation = Validation(self._planner, plan, data, max_passes, old)
+        y = data.labels if y is None else y
         if y is not None:
             return self._adopt(validation.with_labels(y, metric, groups, folds))
         if metric is not None:
@@ -165,7 +164,7 @@ class GTTA:
         planner = replace(
             self._planner, committee=Committee.of(models, self._planner.committee.select)
         )
-        validation = Validation(planner, plan, planner.open(plan, X), None)
+        validation = Validation(planner, plan, planner.open(plan, X), None, plan)
         return self._adopt(validation.with_labels(y, metric, groups, folds))
 
     def predict(self, X: Any) -> Prediction:
@@ -186,6 +185,7 @@ class GTTA:
 
     def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
         """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
+        check_order(X, y=y, groups=groups)
         stream = self._ready().plan.schema.parts(X)
         parts = labelled_parts(stream, y, groups) if stream else [(X, y, groups)]
         return self.evaluate_parts(parts, metric=metric)

@@ -58,8 +58,13 @@ class Committee:
 
     def plain_results(self, batch: Batch) -> list[np.ndarray]:
         """Each model's result as it came, or a sample of its pixels."""
-        results = self.results(batch, batch.values[None] + 0)
-        return [batch.condense(to_numpy(result)[None])[0].copy() for result in results]
+        results = [to_numpy(result) for result in self.results(batch, batch.values[None] + 0)]
+        samples = [batch.condense(result[None])[0].copy() for result in results]
+        for result, sample in zip(results, samples, strict=True):
+            if result.dtype.kind in "iu" and sample.shape != result.shape:
+                labels = np.unique(result)[: sample.size]  # a sample could miss a rare one
+                sample.flat[: len(labels)] = labels
+        return samples
 
     def responder(self, task: Task) -> Respond:
         readers = [task.reader(gives) for gives in self.gives]

@@ -53,3 +53,4 @@ class Gives:
     output: str | None = None  # "probabilities", "logits" or "labels"
     classes: np.ndarray | list[np.ndarray] | None = None  # a list has one array for each target
     multilabel: bool = False
+    votes: bool = False  # its probabilities are already a mean over many models

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
@@ -37,6 +37,8 @@ Fetch = Callable[[np.ndarray, Sequence[View]], Iterator[tuple[np.ndarray, Passes
 
 def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -> Outcome:
     """Run a mixture on the inputs at `positions`, whether a model or a cache gives the outputs."""
+    if mixture.is_plain:  # there is nothing to vote on
+        task = replace(task, combine="mean")  # type: ignore[type-var]
     views = [step.view for step in mixture.steps]
     weights = np.array([step.weight / step.view.n for step in mixture.steps])
     temperatures = np.array([step.temperature for step in mixture.steps])

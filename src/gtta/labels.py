@@ -51,6 +51,11 @@ def sampled_maps(
     if not found:
         raise ValueError("Every pixel of these masks is ignored.")
     kept, all_picks, targets = map(np.array, zip(*found, strict=True))
+    if (np.ptp(targets, axis=(0, -1)) == 0).all():
+        raise ValueError(
+            "All labelled pixels of these masks are alike, so there is nothing to tune on. If the "
+            "masks are black and white, do not ignore 255."
+        )
     return kept, all_picks, targets
 
 

@@ -1,13 +1,14 @@
 """A plan as a torch module, for an evaluation loop that was written for the plain model."""
 
 from collections.abc import Mapping
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
-from gtta.inputs.images import ImageSchema
 from gtta.models import select_output
+from gtta.prediction import Prediction
 
 if TYPE_CHECKING:
     from gtta.api import GTTA
@@ -28,30 +29,46 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         self._example: Any = None
 
     def forward(self, pixel_values: Any) -> Any:
-        soft, plan = self.tta.predict(pixel_values).mean, self.tta.plan_
-        if isinstance(soft, list):
+        prediction = self.tta.predict(pixel_values)
+        if isinstance(prediction.mean, list):
             raise ValueError("A module's batch must hold images of one size. Use predict.")
         if self._example is None:
             self._example = self._plain(pixel_values)
         whole, chosen = self._example
-        gives = self.committee.gives[0].output or getattr(plan.task, "output", None)
-        multilabel = getattr(plan.task, "multilabel", False)
-        one_score = gives and not multilabel and 2 not in chosen.shape[1:2] + chosen.shape[-1:]
-        if one_score and soft.shape[1] == 2:
-            soft, multilabel = soft[:, 1:], True
-        if gives == "logits":
-            soft = np.log(soft + 1e-30) - (np.log(1 - soft + 1e-30) if multilabel else 0)
-        if chosen.ndim != soft.ndim:
-            soft = soft[:, 0] if chosen.ndim < soft.ndim else soft[:, None]
-        elif isinstance(plan.schema, ImageSchema) and chosen.shape[1] != soft.shape[1]:
-            soft = np.moveaxis(soft, 1, -1)
-        result = torch.tensor(soft, device=getattr(pixel_values, "device", None))
-        result = result.to(chosen.dtype if torch.is_tensor(chosen) else torch.float32)
+        result = torch.tensor(
+            self._like(prediction, chosen), device=getattr(pixel_values, "device", None)
+        )
+        result = result.to(chosen.dtype) if torch.is_tensor(chosen) else result
+        if whole is chosen:
+            return result
         if isinstance(whole, Mapping):
             return type(whole)(**{key: result for key, part in whole.items() if part is chosen})
-        if isinstance(whole, tuple):
-            return tuple(result if part is chosen else None for part in whole)
-        return result
+        if isinstance(whole, tuple | list):
+            return getattr(whole, "_make", type(whole))(
+                result if x is chosen else None for x in whole
+            )
+        names = (name for name in dir(whole) if getattr(whole, name, None) is chosen)
+        return SimpleNamespace(**dict.fromkeys(names, result))
+
+    def _like(self, prediction: Prediction, example: Any) -> np.ndarray:
+        """On the scale of the model's own output, with its axes."""
+        task, soft = self.tta.plan_.task, prediction.mean
+        gives = self.committee.gives[0].output or getattr(task, "output", None)
+        each_alone = getattr(task, "multilabel", False)
+        two_scores = 2 in (*example.shape[1:2], *example.shape[1:][-1:])
+        if gives == "labels":
+            soft = prediction.value
+        elif gives and not each_alone and soft.shape[1] == 2 and not two_scores:
+            soft, each_alone = soft[:, 1:], True
+        if gives == "logits":
+            soft = np.log(soft + 1e-30) - (np.log(1 - soft + 1e-30) if each_alone else 0)
+        if example.ndim != soft.ndim:
+            soft = soft[:, 0] if example.ndim < soft.ndim else soft[:, None]
+        return (
+            np.moveaxis(soft, 1, -1)
+            if soft.ndim > 3 and example.shape[1] != soft.shape[1]
+            else soft
+        )
 
     def _plain(self, X: Any) -> tuple[Any, Any]:
         """What the model returns for one input, and the part of that which is used."""

@@ -37,20 +37,13 @@ class Mixture:
         return all(step.view == Plain() for step in self.steps)
 
 
-UNCHOSEN = Mixture()
-
-
 @dataclass(frozen=True, eq=False)
 class Plan:
     schema: Schema
     task: Task
     seed: int
     statistics: Statistics = field(default_factory=dict)
-    mixture: Mixture = UNCHOSEN
+    mixture: Mixture = Mixture()
     plain_temperature: float = 1.0  # what the plain model would get, for reports
     fingerprint: np.ndarray | None = None  # the model's outputs on the schema's probe
     seen: dict[str, Seen] = field(default_factory=dict)  # the inputs of "fit" and of "tune"
-
-    @property
-    def started(self) -> bool:
-        return self.mixture is not UNCHOSEN

@@ -94,7 +94,8 @@ class Planner:
         if not plan.schema.can_vary:
             return kind([Plain()], 1)
         if self.views is None:
-            return kind(None, self.budget or kind.default_budget)
+            votes = all(gives.votes for gives in self.committee.gives)
+            return kind(None, self.budget or kind.default_budget, votes)
         views = [one for view in self.named_views(plan, data) for one in view.variants()]
         budget = self.budget or 1 + sum(view.n for view in views)
         return kind([view.with_passes(min(view.n, max(budget - 1, 1))) for view in views], budget)

@@ -12,6 +12,7 @@ from gtta import progress
 from gtta.comparison import Tally
 from gtta.errors import check_count
 from gtta.inputs import Data
+from gtta.inputs.columns import LEAST_GROUP
 from gtta.inputs.seen import Seen
 from gtta.labels import check_shapes, read_folds, read_groups, read_targets, sampled_maps
 from gtta.plan import Plan
@@ -32,8 +33,11 @@ class Validation:
     plan: Plan
     data: Data
     max_passes: int | None
+    earlier: Plan | None  # which stays if the inputs are too few
 
     def without_labels(self) -> Report:
+        if self.earlier and len(self.data) < LEAST_GROUP:
+            return self._too_few(f"{len(self.data)} inputs", f"{LEAST_GROUP} inputs")
         data = self.data.take(self._rows(len(self.data), labelled=False))
         self._state_cost(data, labelled=False)
         plan = self.planner.with_statistics(self.plan, data, training=False, adapt=True)
@@ -56,13 +60,7 @@ class Validation:
         codes = pd.factorize(codes[rows])[0]
         if len(data) < LEAST_INPUTS or codes.max() + 1 < LEAST_GROUPS:
             few = f"{len(data)} inputs" if len(data) < LEAST_INPUTS else f"{codes.max() + 1} groups"
-            note = (
-                f"{few} are too few to tell, so the plan stays as it was. Tuning needs "
-                f"{LEAST_INPUTS} inputs in {LEAST_GROUPS} groups, and does better with hundreds."
-            )
-            if not plan.started:
-                plan = planner.start(planner.with_statistics(plan, data, training=False), data).plan
-            return unmeasured(plan, len(data), [note])
+            return self._too_few(few, f"{LEAST_INPUTS} inputs in {LEAST_GROUPS} groups")
 
         deciding = plan.task.metric(metric, targets)
         self._state_cost(data, labelled=True)
@@ -93,13 +91,26 @@ class Validation:
             plain_temperature=free.mixture.steps[0].temperature,
             seen=plan.seen | {"tune": Seen.of(hashes)},
         )
-        tempered = {"temperature": free.outputs} if plan.plain_temperature != 1 else {}
-        tally, judges = Tally([deciding, *plan.task.reported()]), search.judges
-        tally.add(
-            targets[judges], {"plain": cache.plain[judges], **tempered, "tta": winner.outputs}
-        )
+        outputs = {"plain": cache.plain, "temperature": free.outputs, "tta": winner.outputs}
+        if plan.plain_temperature == 1:
+            del outputs["temperature"]
+        judges = np.setdiff1d(np.arange(len(data)), shortlist.spent)
+        tally = Tally([deciding, *plan.task.reported()])
+        tally.add(targets[judges], {who: soft[judges] for who, soft in outputs.items()})
         facts = {"passes": float(winner.passes.mean()), "notes": tuple(notes), "cross_fitted": True}
         return measured(plan, tally, codes[judges], **facts)
+
+    def _too_few(self, few: str, needed: str) -> Report:
+        planner, data, plan = self.planner, self.data, self.earlier
+        if plan is None:
+            plan = planner.start(
+                planner.with_statistics(self.plan, data, training=False), data
+            ).plan
+        note = (
+            f"{few} are too few to tell, so the plan stays as it was. Tuning needs {needed}, and "
+            "does better with hundreds."
+        )
+        return unmeasured(plan, len(data), [note])
 
     def _labelled(self, y: Any) -> tuple[np.ndarray, Data, np.ndarray]:
         """As many of the rows as memory and the cap allow, their inputs and their targets."""

@@ -88,7 +88,13 @@ def tune(
         classes = job.class_folders()
     tta = GTTA(
         committee.members,
-        task_from("segmentation" if masks else task, classes, multilabel, ignore, tile),
+        task_from(
+            "segmentation" if masks else task or committee.gives[0].task,
+            classes,
+            multilabel,
+            ignore,
+            tile,
+        ),
         budget=budget,
         seed=seed,
         output=output,

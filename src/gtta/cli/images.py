@@ -13,7 +13,7 @@ from gtta.api import GTTA
 from gtta.cli.job import Sources, result_columns, values
 from gtta.errors import some
 from gtta.files.cells import Field
-from gtta.files.folders import by_stem, list_images, stem, write_png
+from gtta.files.folders import by_stem, claim_folder, list_images, stem, write_png
 from gtta.files.image_labels import as_classes, folder_labels, mask_labels, table_labels
 from gtta.inputs.base import sample_rows
 from gtta.inputs.images import ImageSchema
@@ -109,7 +109,7 @@ class ImageJob:
             for t in targets
         ):
             raise ValueError(f"{out} overlaps the input {self.path}. Name another folder.")
-        out.mkdir(exist_ok=True)
+        claim_folder(out)
 
         def write(names: list[str], prediction: Prediction) -> pa.Table:
             maps = zip(names, prediction.value, prediction.details["uncertainty_map"], strict=True)
@@ -168,7 +168,7 @@ class ImageJob:
             )
         return numbers.reshape(labels.shape)
 
-    def _readable(self, files: list[Path], masks: list[Path] | None = None) -> list[int]:
+    def _readable(self, files: list[Path], masks: list[Any] | None = None) -> list[int]:
         rows = []
         with progress.bar("Reading", len(files)) as advance:
             for row, file in enumerate(files):

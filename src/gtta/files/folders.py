@@ -67,6 +67,23 @@ def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
     return found
 
 
+def claim_folder(folder: Path) -> None:
+    """Make a folder for masks. One that holds masks must be an earlier result, not true labels."""
+    table = folder / "images.csv"
+    if not folder.resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {folder}: {folder.parent} does not exist.")
+    if folder.is_file():
+        raise NotADirectoryError(f"{folder} is a file. Name a folder for the masks.")
+    if not (table.is_file() and table.read_bytes().startswith(b'"file","uncertainty"')):
+        for taken in (table, *folder.glob("masks/*"), *folder.glob("uncertainty/*")):
+            if taken.exists():
+                raise FileExistsError(
+                    f"{taken} is not from a finished run of gtta, and could be overwritten. Name "
+                    "another folder."
+                )
+    folder.mkdir(exist_ok=True)
+
+
 def write_png(path: Path, pixels: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with writing(path) as partial:

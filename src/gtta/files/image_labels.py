@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import count, takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -65,12 +66,16 @@ def table_labels(
     return [frame.set_axis(index) for frame in frames]
 
 
-def mask_labels(names: Sequence[str], images: Path, folder: Path) -> list[Path]:
+def mask_labels(names: Sequence[str], images: Path, folder: Path) -> list[Any]:
+    """A file for each image, or a list of them where the folder has `0/`, `1/`… for regions."""
     masks = list_images(folder)
-    found = by_stem(masks, folder)
-    if lacking := [name for name in by_stem(names, images).values() if stem(name) not in found]:
+    found, stems = by_stem(masks, folder), list(by_stem(names, images))
+    if stems[0] not in found and f"0/{stems[0]}" in found:
+        regions = takewhile(Path.is_dir, (folder / str(number) for number in count()))
+        return list(zip(*(mask_labels(names, images, region) for region in regions), strict=True))
+    if lacking := [name for name in names if stem(name) not in found]:
         raise ValueError(f"{folder} has no mask of the same name for {some(lacking)}.")
-    return [masks[found[stem(name)]] for name in names]
+    return [masks[found[name]] for name in stems]
 
 
 def as_classes(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:

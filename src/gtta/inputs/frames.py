@@ -10,6 +10,7 @@ import numpy as np
 
 from gtta.arrays import Array, Constant, is_tensor, like, namespace, take, to_numpy
 from gtta.description import Needs
+from gtta.errors import some
 from gtta.geometry import resize
 from gtta.inputs.base import Ask, Batch, Data, sample_rows
 from gtta.inputs.pictures import is_picture, read_mask
@@ -94,13 +95,14 @@ class Images(Data):
 
     def label_map(self, place: int, label: Any) -> np.ndarray:
         """An input's mask, from a path or an array, as (channels, pixels)."""
-        mask = read_mask(label) if is_picture(label) or isinstance(label, str) else to_numpy(label)
+        first = label[0] if isinstance(label, list | tuple) else label
+        mask = read_mask(label) if is_picture(first) or isinstance(first, str) else to_numpy(label)
         image = self.schema.standard(self.items[self.rows[place]])
         size = tuple(_in_own_order(self.schema, image).shape[1:])
         if mask.shape[:-1] == size and (mask.shape[1:] != size or self.schema.layout[-1] == "C"):
             mask = np.moveaxis(mask, -1, 0)
         if size not in (mask.shape, mask.shape[1:]):
-            name = label if is_picture(label) else f"of input {self.positions[place]}"
+            name = label if is_picture(first) else f"of input {self.positions[place]}"
             raise ValueError(f"The mask {name} has shape {mask.shape}, and its image has {size}.")
         return mask.reshape(-1, int(np.prod(size)))
 
@@ -109,6 +111,13 @@ class Images(Data):
 
     def _frames(self, images: dict[int, Array]) -> "Frames":
         places, values = np.array(list(images)), self._floats(list(images.values()))
+        xp = namespace(values)
+        if not xp.isfinite(xp.sum(values)):
+            gaps = ~np.isfinite(to_numpy(values).reshape(len(values), -1)).all(axis=1)
+            raise ValueError(
+                f"Input {some(self.positions[places[gaps]])} (counted from 0) has pixels that are "
+                "NaN or infinite, which views would spread. Fill them first."
+            )
         picks = None if self.picks is None else self.picks[places]
         frames = Frames(self.schema, values, self.positions[places], picks)
         frames.bulk = self._bulk(values.shape[1:])

@@ -57,7 +57,9 @@ class ImageSchema(Schema):
         sample = [items[row] for row in range(0, len(items), -(-len(items) // 16))]
         failure: Exception | None = None
         for schema in cls._forms(sample, items, needs, options):
-            schema = replace(schema, tile=options.tile, overlap=options.overlap)
+            schema = replace(
+                schema, tile=_standard_tile(options.tile, schema.layout), overlap=options.overlap
+            )
             frames = next(schema.open(sample[:1], needs).batches(1))
             try:
                 result = call(frames)[0]
@@ -81,7 +83,10 @@ class ImageSchema(Schema):
         if needs.preparation or is_picture(first):
             stated = needs.preparation or needs.stated_preparation
             layout = "HWC" if options.layout in ("HWC", "channels_last") else needs.layout
-            for how in [stated] if stated else [Preparation(channels) for channels in (3, 1, 4)]:
+            counts: tuple[int, ...] = (3, 1, 4)
+            if options.layout == "HW":
+                layout, counts = "HW", counts[1:2]
+            for how in [stated] if stated else map(Preparation, counts):
                 ends = [0.0] * how.channels, [1.0] * how.channels, True
                 for kind in dict.fromkeys([container, "tensor"]):
                     layout = "CHW" if needs.preparation else layout or "CHW"
@@ -96,7 +101,7 @@ class ImageSchema(Schema):
                     f"{problem} For grey images with no channel axis, pass layout='HW'."
                 )
         layout = find_layout(shape, options.layout, is_tensor(first) or bool(needs.place))
-        dtype = str((first if is_tensor(first) else np.asarray(first)).dtype).removeprefix("torch.")
+        dtype = _type_name(first if is_tensor(first) else np.asarray(first))
         if not dtype.startswith(("float", "bfloat", "int", "uint")):
             raise TypeError(f"X holds values of type {dtype}, and an image holds numbers.")
         images = [to_standard(to_numpy(item)[None], layout)[0] for item in sample]
@@ -128,7 +133,12 @@ class ImageSchema(Schema):
             return to_standard(result, letters)
         orders = [f"C{letters}", f"{letters}C"][:: -1 if self.layout.endswith("C") else 1]
         readings = [to_standard(result, order) for order in orders]
-        return next((maps for maps in readings if tuple(maps.shape[2:]) == size), readings[0])
+
+        def misfit(maps: Array) -> tuple[bool, float]:
+            shrinking = np.log(np.divide(maps.shape[2:], size))
+            return bool(shrinking.any()), round(float(np.ptp(shrinking)))
+
+        return min(readings, key=misfit)
 
     @cached_property
     def levels(self) -> tuple[Constant, Constant]:
@@ -163,6 +173,9 @@ class ImageSchema(Schema):
         item = _bare(item) if is_tensor(item) else np.asarray(item)
         if item.ndim != len(self.layout):
             raise ValueError(wrong_axes(item.shape, self.layout))
+        given = _type_name(item)
+        if given != self.dtype and not ("float" in given and "float" in self.dtype):
+            raise TypeError(f"An image holds {given}, but the plan was made for {self.dtype}.")
         image = to_standard(item[None], self.layout)[0]
         if len(image) != self.shape[0] or 0 in image.shape:
             raise ValueError(
@@ -209,7 +222,8 @@ class ImageSchema(Schema):
         if self.preparation:
             return list(unit.transpose(0, 2, 3, 1))
         black, white = (level.array for level in self.levels)
-        return list(from_standard(black + unit * (white - black), self.layout))
+        images = from_standard(black + unit * (white - black), self.layout)
+        return list(images if "float" in self.dtype else np.rint(images).astype(self.dtype))
 
     def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
         # Half precision, and a GPU's own shortcuts, move a deep network's outputs by a few percent.
@@ -244,6 +258,18 @@ def as_items(X: Any, pictures: bool) -> Any:
     if not len(X):
         raise ValueError("X is empty: it holds no image.")
     return X if is_tensor(X) or isinstance(X, np.ndarray) else list(X)
+
+
+def _standard_tile(tile: tuple[int, ...] | None, layout: str) -> tuple[int, ...] | None:
+    """Two lengths lie within a slice. Three follow the order of the user's axes."""
+    letters = layout.replace("C", "")
+    if tile and len(tile) not in (2, len(letters)):
+        raise ValueError(f"tile has {len(tile)} lengths, but an image has the axes {letters}.")
+    return (tile[2], *tile[:2]) if tile and len(tile) == 3 and letters == "HWD" else tile
+
+
+def _type_name(image: Array) -> str:
+    return str(image.dtype).removeprefix("torch.")
 
 
 def _bare(tensor: Any) -> Any:

@@ -14,7 +14,22 @@ _LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
 
 
 def is_loader(X: Any) -> bool:
-    return "torch" in sys.modules and isinstance(X, sys.modules["torch"].utils.data.DataLoader)
+    data = sys.modules.get("torch.utils.data")
+    if data and isinstance(X, data.Dataset):
+        raise TypeError("X is a Dataset. Pass a DataLoader of it.")
+    return data is not None and isinstance(X, data.DataLoader)
+
+
+def check_order(X: Any, **columns: Any) -> None:
+    """Refuse what is matched to the inputs by position, if X comes in another order each time."""
+    given = [name for name, column in columns.items() if column is not None]
+    if given and is_loader(X):
+        samplers = X.sampler, getattr(X.batch_sampler, "sampler", None)
+        if any("Random" in type(s).__name__ or getattr(s, "shuffle", False) for s in samplers):
+            raise ValueError(
+                f"The DataLoader shuffles, so {given[0]} cannot be matched to its inputs. Pass "
+                "shuffle=False."
+            )
 
 
 def read_loader(loader: Any) -> Iterator[tuple[Any, Any]]:
@@ -31,6 +46,8 @@ def read_loader(loader: Any) -> Iterator[tuple[Any, Any]]:
                     f"The DataLoader's batches have the keys {some(batch)}, and the inputs must be "
                     f"under one of {some(_INPUT_KEYS, 10)}."
                 )
+        elif isinstance(batch, list) and isinstance(batch[0], tuple):  # pairs, left uncollated
+            inputs, labels, *_ = map(list, zip(*batch, strict=True))
         else:
             inputs, labels, *_ = (
                 (*batch, None) if isinstance(batch, tuple | list) else (batch, None)

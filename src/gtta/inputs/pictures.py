@@ -64,11 +64,17 @@ def open_picture(item: Any) -> Picture:
         if pixels.min() < 0 or pixels.max() > 65535:
             raise BrokenImage(f"{item} has pixels beyond 16 bits. Pass it as an array.")
         pixels = pixels.astype(np.uint16)
+    if image.mode == "F" and not -0.01 < pixels.min() <= pixels.max() < 1.01:
+        raise BrokenImage(f"{item} holds floats beyond 0 to 1. Scale it, or pass it as an array.")
     return Picture(pixels)
 
 
 def read_mask(item: Any) -> np.ndarray:
-    """The number at each pixel. A palette only colours the numbers, so it is not applied."""
+    """The number at each pixel, not its colour in a palette. A list has a file for each region."""
+    if isinstance(item, list | tuple):
+        return np.stack([read_mask(one) for one in item])
+    if str(item).lower().endswith((".jpg", ".jpeg")):
+        raise BrokenImage(f"{item} is a JPEG, which alters a mask's numbers. Save masks as PNG.")
     pixels = np.atleast_3d(np.asarray(_decoded(item)))
     if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
         raise BrokenImage(f"{item} is in colour, but a mask holds a class number at each pixel.")

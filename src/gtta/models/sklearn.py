@@ -12,6 +12,7 @@ from gtta.models.base import Adapter
 
 # These have a decision rule of their own, which their probabilities do not show.
 _OWN_RULE = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+_FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier")
 _METHODS = {"probabilities": "predict_proba", "logits": "decision_function"}
 
 
@@ -59,7 +60,8 @@ def _describe_output(model: Any) -> Gives:
     output = next((kind for kind, method in _METHODS.items() if hasattr(model, method)), "labels")
     if type(last).__name__ in _OWN_RULE or (pairwise and output == "logits"):
         output = "labels"
-    return Gives("classification", output, np.asarray(classes), multilabel)
+    votes = type(last).__name__ in _FORESTS
+    return Gives("classification", output, np.asarray(classes), multilabel, votes)
 
 
 def _describe_input(model: Any) -> Needs:

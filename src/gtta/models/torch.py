@@ -67,13 +67,13 @@ class TorchModule(Adapter):
         return next((p for p in self.model.parameters() if p.is_floating_point()), None)
 
     def to_tensor(self, X: Any) -> Any:
-        """`X` on the module's device, in its precision."""
+        """`X` on the module's device, in its precision. Indices and pixels stay whole numbers."""
         import torch
 
         tensor = X if is_tensor(X) else torch.tensor(np.ascontiguousarray(X))
         weight = self._weight()
         if weight is None:
             return tensor if is_tensor(X) else tensor.to(torch.get_default_dtype())
-        if self.takes_indices and not tensor.is_floating_point():
+        if (self.takes_indices or tensor.ndim > 2) and not tensor.is_floating_point():
             return tensor.to(weight.device)
         return tensor.to(weight)

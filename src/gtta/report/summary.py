@@ -56,7 +56,7 @@ class Report:
         text = f"{_OPENINGS[self.verdict]}: the {self.metric} changes by {self.change}."
         if beyond := self.beyond_temperature:
             free = Change(self.change.before, beyond.before, beyond.higher_is_better)
-            text += f" A temperature alone gives {free}; the extra passes add {beyond}."
+            text += f" A temperature alone gives {free}; the views add {beyond}."
         return text
 
     def to_dict(self) -> dict[str, Any]:

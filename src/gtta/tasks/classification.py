@@ -62,7 +62,13 @@ class Classification(Task):
             task = replace(task, multilabel=True)
         silent = [array for said, array in zip(gives, arrays, strict=True) if not said.output]
         if silent and not task.output:
-            task = replace(task, output=_kind_of_output(np.concatenate(silent), task.multilabel))
+            kind, *others = {_kind_of_output(array, task.multilabel) for array in silent}
+            if others:
+                raise ValueError(
+                    f"Some models of the list give {kind} and some {others[0]}. Make them alike "
+                    "or, if they are, say which with output=."
+                )
+            task = replace(task, output=kind)
         return replace(task, classes=task._find_classes(gives, arrays))
 
     def _find_classes(self, gives: Sequence[Gives], arrays: list[np.ndarray]) -> np.ndarray:
@@ -137,7 +143,7 @@ class Classification(Task):
             raise ValueError(
                 f"{whose} labels that are not among the classes: {some(unknown)}. The classes are "
                 f"{some(self.classes, 10)}. For a model that does not know its own, pass "
-                "task=gtta.Classification(classes=[...])."
+                f"task=gtta.{type(self).__name__}(classes=[...])."
             )
         found = np.array([places[label] for label in distinct.tolist()])[codes].reshape(
             labels.shape

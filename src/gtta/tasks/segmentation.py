@@ -55,24 +55,32 @@ class Segmentation(Classification):
     def reported(self) -> list[Metric]:
         return [*super().reported(), mask_metrics.BEST_THRESHOLD]
 
+    @property
+    def _numbers(self) -> np.ndarray:
+        """What stands for each class in a mask: its label if that is a number, else its place."""
+        if self.multilabel:
+            return np.arange(2, dtype=np.uint8)
+        own = self.classes if self.classes.dtype.kind in "iu" else np.arange(len(self.classes))
+        return own.astype(np.result_type(*map(np.min_scalar_type, (own.min(), own.max()))))
+
     def labelled(self, label_map: np.ndarray) -> np.ndarray:
-        return (label_map != self.ignore).all(axis=0)
+        one_hot = len(label_map) > 1 and not self.multilabel
+        return (label_map != self.ignore).all(axis=0) & (label_map.any(axis=0) | (not one_hot))
 
     def targets(self, y: Any) -> np.ndarray:
         """`y` is (inputs, channels, pixels)."""
-        count = 2 if self.multilabel else len(self.classes)
-        channels = len(self.classes) if self.multilabel else 1
-        if y.shape[1] == count != 1 and not self.multilabel:
-            y = y.argmax(axis=1, keepdims=True)
+        numbers, channels = self._numbers, len(self.classes) if self.multilabel else 1
+        if y.shape[1] == len(numbers) != 1 and not self.multilabel:
+            y = numbers[y.argmax(axis=1, keepdims=True)]
         if y.shape[1] != channels:
             raise ValueError(f"A mask has {y.shape[1]} channels, and the model needs {channels}.")
-        if count == 2 and y.max() == 255 and np.isin(y, (0, 255)).all():  # black and white
-            y = y // 255
-        one_hot = y[:, None] == np.arange(count)[:, None, None]
+        if numbers.tolist() == [0, 1] and y.max() == 255 and np.isin(y, (0, 255)).all():
+            y = y // 255  # black and white
+        one_hot = y[:, None] == numbers[:, None, None]
         if not one_hot.any(axis=1).all():
             raise ValueError(
-                f"A mask holds {some(np.setdiff1d(y, range(count)))}, but the classes are numbered "
-                f"0 to {count - 1}. If that marks unlabelled pixels, pass "
+                f"A mask holds {some(np.setdiff1d(y, numbers))}, but the classes are numbered "
+                f"{some(numbers)}. If that marks unlabelled pixels, pass "
                 "task=gtta.Segmentation(ignore=...), or --ignore."
             )
         return (one_hot if self.multilabel else one_hot[:, :, 0]).astype(np.float32)
@@ -102,7 +110,7 @@ class Segmentation(Classification):
         ]
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
-        return soft.argmax(axis=1).astype(np.min_scalar_type(soft.shape[1] - 1))
+        return self._numbers[soft.argmax(axis=1)]
 
     def _details(self, doubt: np.ndarray) -> dict[str, Any]:
         return {"uncertainty_map": doubt.max(axis=1) if self.multilabel else doubt}

@@ -100,7 +100,7 @@ class ImageStrategy(Strategy):
         wanted = [chained(base, view) for view in _compositions(changes, self.budget)]
         views = cache.fill([Plain(), *wanted])
         prior = {view: 1 / len(wanted) for view in views if view in wanted}
-        return Shortlist(views, prior, 150, _EXITS, scouts.rows)
+        return Shortlist(views, prior, 150, _EXITS, scouts.rows.tolist())
 
 
 class _Scouts:

@@ -1,5 +1,6 @@
 """Chooses a mixture on labelled inputs, and measures it on inputs that did not choose it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,12 +26,12 @@ class Shortlist:
     prior: dict[View, float]  # the weights to start from; the plain input is free if it has none
     firmness: float  # about as many inputs as the prior is worth
     exits: Exits
-    spent: np.ndarray | None = None  # the rows whose labels chose the views, and so cannot judge
+    spent: Sequence[int] = ()  # the rows whose labels chose the views, which no report may use
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A way of choosing: its choice on all inputs, and its outputs on each judge when held out."""
+    """A way of choosing: its choice on all inputs, and its outputs on each input when held out."""
 
     mixture: Mixture
     outputs: np.ndarray
@@ -50,9 +51,6 @@ class Search:
         self.cache, self.task, self.targets = cache, cache.task, targets
         self.groups, self.metric, self.budget = groups, metric, budget
         self.views, self.shortlist = shortlist.views, shortlist
-        self.judges = np.delete(
-            np.arange(len(targets)), [] if shortlist.spent is None else shortlist.spent
-        )
         squared = self.task.metrics["squared_loss"]
         # Least squares finds the best weights for a mean under squared loss; else it is a start.
         self.exact = metric.measure == squared.measure and self.task.combine != "median"
@@ -75,7 +73,7 @@ class Search:
         for fold in np.unique(folds):
             held, mixture = everything[folds == fold], self.choose(views, everything[folds != fold])
             outputs[held], passes[held] = self.cache.replay(mixture, held)
-        return Trial(self.choose(views, everything), outputs[self.judges], passes[self.judges])
+        return Trial(self.choose(views, everything), outputs, passes)
 
     def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
         steps = [Step(view, 1.0, self._temperature(view, rows)) for view in views]
@@ -143,8 +141,8 @@ class Search:
 def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
     """The winner, the best that one plain pass gives, and the mixture."""
     tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
-    plain = Trial(Mixture(), search.cache.plain[search.judges], tempered.passes)
-    targets, groups = search.targets[search.judges], search.groups[search.judges]
+    plain = Trial(Mixture(), search.cache.plain, tempered.passes)
+    targets, groups = search.targets, search.groups
     # A temperature cannot change a metric of ranks or labels, so squared loss breaks such ties.
     squared = search.task.metrics["squared_loss"]
     free = min(

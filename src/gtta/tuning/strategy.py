@@ -17,6 +17,7 @@ from gtta.views import View
 class Strategy(ABC):
     named: Sequence[View] | None  # the user's views, which take the place of the strategy's own
     budget: int
+    model_votes: bool = False
 
     default_budget: ClassVar[int]
     most_inputs: ClassVar[int]  # that tuning runs the model on, with labels

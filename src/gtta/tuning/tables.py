@@ -9,7 +9,7 @@ from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.search import Shortlist
 from gtta.tuning.strategy import Strategy
-from gtta.tuning.unlabelled import cautious_weights, first_within, with_plain
+from gtta.tuning.unlabelled import as_sure_as_plain, cautious_weights, first_within, with_plain
 from gtta.views import Clip, Focus, Local, Plain, Rank, Subspace, View
 
 
@@ -30,7 +30,9 @@ class TableStrategy(Strategy):
 
     def cautious(self, cache: Cache) -> Mixture:
         views = cache.fill([Plain(), *self._gentle()])[1:]
-        return with_plain(cautious_weights(cache, views))
+        mixture = with_plain(cautious_weights(cache, views))
+        # A forest is too unsure already, and more averaging would make that worse.
+        return as_sure_as_plain(mixture, cache) if self.model_votes else mixture
 
     def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
         views, prior = cache.fill([Plain(), *self.learners()]), {}

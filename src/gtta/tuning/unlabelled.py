@@ -1,6 +1,7 @@
 """Mixtures chosen without labels: the user's views as given, or a cautious plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -63,19 +64,38 @@ def with_plain(weights: dict[View, float]) -> Mixture:
 def cautious_weights(
     cache: Cache, views: Sequence[View], drift: float | None = None
 ) -> dict[View, float]:
-    """Equal weights for the views, as large as keeps the outputs' move within `drift`."""
+    """Weights for the views, as large as keeps the outputs' move within `drift`."""
     plain = cache.task.scaled(cache.plain)
     spread = np.sqrt(plain.var(axis=0).sum())
     if not views or spread == 0:
         return {}
     changes = np.array([cache.task.scaled(cache.mean(view)) - plain for view in views]) / spread
+    shares = np.ones(len(views))
     if drift is None:
         drift = DRIFT
         if cache.task.margin(cache.plain) is None:
             # A regressor that gentle views hardly move has little error to lose, or to add to.
             usual = np.median(np.linalg.norm(changes, axis=2), axis=1)
             drift = float(np.clip(0.7 * np.quantile(usual, 0.25), DRIFT / 4, DRIFT))
-    # The fourth power makes a few large jumps, as at a cliff in the model, count for more.
-    move = np.mean((changes.mean(axis=0) ** 2).sum(axis=1) ** 2) ** 0.25
-    weight = min(MOST_WEIGHT, drift / max(float(move), 1e-12)) / len(views)
-    return dict.fromkeys(views, weight)
+            shares = np.minimum(10 * drift / _move(changes), 1) ** 2
+    shares /= shares.sum()
+    total = min(MOST_WEIGHT, drift / float(_move(np.tensordot(shares, changes, 1))))
+    return dict(zip(views, (total * shares).tolist(), strict=True))
+
+
+def _move(changes: np.ndarray) -> np.ndarray:
+    """The fourth power makes a few large jumps, as at a cliff in the model, count for more."""
+    return np.maximum(np.mean((changes**2).sum(axis=-1) ** 2, axis=-1) ** 0.25, 1e-12)
+
+
+def as_sure_as_plain(mixture: Mixture, cache: Cache) -> Mixture:
+    """Sharpened, to win back the confidence that averaging takes away."""
+    rows = np.arange(len(cache.data))
+
+    def at(temperature: float) -> Mixture:
+        return Mixture(tuple(replace(step, temperature=temperature) for step in mixture.steps))
+
+    def gap(trial: Mixture) -> float:
+        return abs((cache.replay(trial, rows)[0] ** 2).sum() - (cache.plain**2).sum())
+
+    return min(map(at, np.linspace(1, 0.8, 21).tolist()), key=gap)

@@ -120,7 +120,7 @@ class Restore(View):
             whole, before = damages[home], lesson.outputs(sample, Plain())
             after = outputs(sample, home, whole)
             if whole.is_recoloured and str(partly := whole.without_colour()):
-                # Colours also differ because of what the images show, so that part must prove itself.
+                # Colours also differ by what the images show, so that part must prove itself.
                 if _spreading(other := outputs(sample, home, partly), after) > 1:
                     damages[home] = whole
                 else:
