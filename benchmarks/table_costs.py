@@ -44,17 +44,20 @@ def overhead(rows: int) -> None:
         call = getattr(tta.model, "predict_proba", tta.model.predict)
         count = int(tta.predict(X).passes.sum())
         as_many = X.iloc[np.arange(count) % len(X)].reset_index(drop=True)
-        ours, bare, one, one_plain = best_times(
+        array = np.ascontiguousarray(as_many)
+        ours, framed, bare, one, one_plain = best_times(
             [
                 lambda: tta.predict(X),
                 lambda: call(as_many),
+                lambda: tta.model.booster_.predict(array),
                 lambda: tta.predict(X[:1]),
                 lambda: call(X[:1]),
             ]
         )
         results[f"{task}, {columns} columns"] = {
             "passes": count / rows,
-            "÷ bare on as many": ours / bare,
+            "÷ the model on a frame of as many": ours / framed,
+            "÷ its booster on an array": ours / bare,
             "one row ÷ one plain call": one / one_plain,
         }
     show(f"predict on {rows:,} rows, LightGBM", pd.DataFrame(results).T)

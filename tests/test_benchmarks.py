@@ -3,6 +3,7 @@
 import images
 import pandas as pd
 import tables
+import uncertainty
 
 
 def test_tables(tmp_path, capsys):
@@ -20,3 +21,10 @@ def test_images(tmp_path, capsys):
     assert set(errors.index) == set(images.METHODS) - {"tuned, 4"}
     assert errors["tuned"] < errors["plain"]
     assert "Peak MiB" in capsys.readouterr().out
+
+
+def test_uncertainty(tmp_path):
+    uncertainty.main(["--quick", "--seeds", "0", "--jobs", "1", "--results", str(tmp_path)])
+    runs = pd.read_csv(tmp_path / "uncertainty.csv")
+    assert set(runs.task) == {"classification", "regression", "segmentation"}
+    assert runs.coverage.between(80, 100).all()

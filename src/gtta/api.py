@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from gtta import evaluation, limits
+from gtta import calibration, evaluation, limits
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
 from gtta.errors import check_choice, check_count, require
@@ -167,6 +167,12 @@ class GTTA:
         validation = Validation(planner, plan, planner.open(plan, X), None, plan)
         return self._adopt(validation.with_labels(y, metric, groups, folds))
 
+    def calibrate(self, X: Any, y: Any = None) -> Self:
+        """Size intervals and label sets, on labelled inputs that neither `fit` nor `tune` saw."""
+        check_order(X, y=y)
+        self.plan_ = calibration.calibrate(self._ready(), *self._labelled(X, y))
+        return self
+
     def predict(self, X: Any) -> Prediction:
         """The result for each input, with its spread over the views."""
         parts = self._ready().plan.schema.parts(X) or [(X, None)]
@@ -181,7 +187,8 @@ class GTTA:
             data.positions, start = data.positions + start, start + len(data)
             outcome = ensemble.run(data, plan.mixture)
             alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
-            yield Prediction.join([plan.task.finish(part) for part in alike])
+            prediction = Prediction.join([plan.task.finish(part) for part in alike])
+            yield replace(prediction, calibration=plan.mixture.calibration)
 
     def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
         """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""

@@ -11,6 +11,8 @@ from gtta.errors import some
 from gtta.inputs import Data
 from gtta.tasks import Task
 
+_MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
+
 
 def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
     array = to_numpy(values)
@@ -40,9 +42,11 @@ def read_maps(
 
 
 def sampled_maps(
-    task: Task, data: Data, y: Any, rows: np.ndarray, count: int, seed: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows that have labelled pixels, `count` such pixels of each, and their targets."""
+    task: Task, data: Data, y: Any, rows: np.ndarray, seed: int
+) -> tuple[np.ndarray, Data, np.ndarray]:
+    """The rows with labelled pixels, their inputs with a sample picked, and its targets."""
+    outputs = np.size(getattr(task, "classes", 1))
+    count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
     rng, found = np.random.default_rng(seed), []
     for row, labels, pixels in read_maps(task, data, y, rows):
         # One from each stretch of pixels, which covers the image more evenly than chance.
@@ -53,10 +57,12 @@ def sampled_maps(
     kept, all_picks, targets = map(np.array, zip(*found, strict=True))
     if (np.ptp(targets, axis=(0, -1)) == 0).all():
         raise ValueError(
-            "All labelled pixels of these masks are alike, so there is nothing to tune on. If the "
+            "All labelled pixels of these masks are alike, so there is nothing to learn from. If the "
             "masks are black and white, do not ignore 255."
         )
-    return kept, all_picks, targets
+    picked = data.take(kept)
+    picked.picks = all_picks
+    return kept, picked, targets
 
 
 def labelled_parts(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gtta.conformal import Calibration, Widths
 from gtta.inputs import Schema
 from gtta.inputs.seen import Seen
 from gtta.tasks import Task
@@ -27,6 +28,9 @@ class Mixture:
     exits: tuple[tuple[int, float], ...] = ()
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
+    # These describe this very mixture's errors, so a new mixture starts without them.
+    widths: Widths | None = None
+    calibration: Calibration | None = None
 
     @property
     def passes(self) -> int:

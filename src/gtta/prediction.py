@@ -1,12 +1,13 @@
 """What `predict` returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from gtta.arrays import joined
+from gtta.conformal import Calibration
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,44 @@ class Prediction:
     passes: np.ndarray
     classes: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)
+    calibration: Calibration | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.passes)
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        """The low and high ends, which hold the true number for that share of inputs."""
+        calibration = self._calibration()
+        halves = self._each(
+            lambda mean, std: calibration.interval(mean, std, level), self.mean, self.std
+        )
+        return self._each(np.subtract, self.mean, halves), self._each(np.add, self.mean, halves)
+
+    def label_set(self, level: float = 0.9) -> Any:
+        """Booleans in the shape of `mean`, which mark the true class for that share of inputs."""
+        calibration = self._calibration()
+        return self._each(lambda mean: calibration.label_set(mean, level), self.mean)
+
+    def least_sure(self, count: int) -> np.ndarray:
+        """The places of the inputs that are most worth a person's review, the least sure first."""
+        return np.argsort(-self.uncertainty, kind="stable")[:count]
+
+    def _calibration(self) -> Calibration:
+        if self.calibration is None:
+            raise ValueError(
+                "This plan is not calibrated. Call calibrate(X, y) before predict, and again after "
+                "any fit or tune."
+            )
+        return self.calibration
+
+    def _each(self, function: Callable[..., np.ndarray], *columns: Any) -> Any:
+        if not isinstance(self.mean, list):
+            return function(*columns)
+        return [function(*(x[None] for x in row))[0] for row in zip(*columns, strict=True)]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         names = ("value", "mean", "std", "uncertainty", "passes")
         columns = {name: joined([getattr(part, name) for part in parts]) for name in names}
         details = {key: joined([part.details[key] for part in parts]) for key in parts[0].details}
-        return cls(**columns, classes=parts[0].classes, details=details)
+        return replace(parts[0], **columns, details=details)

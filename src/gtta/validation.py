@@ -23,7 +23,6 @@ from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS, Search, tune_with_lab
 from gtta.views import Plain
 
 _MOST_CACHED_NUMBERS = 2**26
-_MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
 _TIMED_INPUTS = 4
 
 
@@ -85,9 +84,10 @@ class Validation:
             )
         if plan.schema.dense:
             notes.append("These figures come from a sample of each image's pixels.")
+        outcome = cache.replay(winner.mixture, np.arange(len(data)))
         plan = replace(
             plan,
-            mixture=winner.mixture,
+            mixture=replace(winner.mixture, widths=plan.task.widths(outcome, targets)),
             plain_temperature=free.mixture.steps[0].temperature,
             seen=plan.seen | {"tune": Seen.of(hashes)},
         )
@@ -120,13 +120,7 @@ class Validation:
             numbers = targets[0].size * strategy.cost(1000, labelled=True) // 1000
             rows = self._rows(max(_MOST_CACHED_NUMBERS // numbers, 500), labelled=True)
             return rows, self.data.take(rows), targets[rows]
-        rows = self._rows(500, labelled=True)
-        outputs = np.size(getattr(plan.task, "classes", 1))
-        count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
-        rows, picks, targets = sampled_maps(plan.task, self.data, y, rows, count, plan.seed)
-        data = self.data.take(rows)
-        data.picks = picks
-        return rows, data, targets
+        return sampled_maps(plan.task, self.data, y, self._rows(500, labelled=True), plan.seed)
 
     def _rows(self, most: int, labelled: bool) -> np.ndarray:
         strategy = self.planner.strategy(self.plan, self.data)

@@ -110,6 +110,37 @@ def tune(
 
 
 @app.command()
+def calibrate(
+    inputs: o.Inputs,
+    model: o.Models,
+    out: Annotated[Path, Option("--out", "-o", help="The calibrated plan to write.")],
+    plan: o.PlanFile = None,
+    target: o.Targets = None,
+    labels: o.Labels = None,
+    masks: o.Masks = None,
+    id: o.Ids = None,
+    decimal: o.Decimal = None,
+    weights: o.Weights = None,
+    device: o.Device = None,
+    as_json: o.Json = False,
+) -> None:
+    """Size intervals and label sets, on labelled inputs that neither training nor tuning saw."""
+    from gtta import progress
+    from gtta.cli.job import Sources, check_output, load_models, load_plan
+
+    check_output(out, model, inputs, plan, labels, weights)
+    committee = load_models(model, weights, device)
+    sources = Sources(target or (), None, None, id or (), None, decimal, labels, masks)
+    job, tta = _job(inputs, sources, committee), load_plan(plan, committee, None)
+    with progress.shown():
+        job.calibrate(tta)
+    tta.save(out)
+    count = getattr(tta.plan_.mixture.calibration, "inputs", 0)
+    text = f"Calibrated on {count:,} inputs. Wrote {out}."
+    _show({"inputs": count, "plan": str(out)}, text, as_json, job.skipped)
+
+
+@app.command()
 def predict(
     inputs: o.Inputs,
     model: o.Models,
@@ -118,6 +149,8 @@ def predict(
         Path | None,
         Option("--out", "-o", help="A CSV or Parquet file, or a folder for masks. Else, print."),
     ] = None,
+    level: o.Level = None,
+    review: o.Review = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
     tile: o.Tile = None,
@@ -127,14 +160,17 @@ def predict(
 ) -> None:
     """Write a prediction and its uncertainty for each input."""
     from gtta import progress
-    from gtta.cli.job import Sources, check_output, load_models, load_plan
+    from gtta.cli.job import Sources, check_output, least_sure, load_models, load_plan
     from gtta.files.tables import table_writer
 
     committee = load_models(model, weights, device)
     job = _job(inputs, Sources(ids=id or (), decimal=decimal), committee)
     tta, table, count = load_plan(plan, committee, tile), out, 0
     if not tta.plan_.schema.dense:
-        parts = job.tables(tta)
+        calibrated = tta.plan_.mixture.calibration is not None
+        parts = job.tables(tta, 0.9 if calibrated and level is None else level)
+    elif level is not None:
+        raise ValueError("The command line writes no label sets for masks. Use Python.")
     elif out:
         parts, table = job.write_masks(tta, out), out / "images.csv"
     else:
@@ -142,7 +178,7 @@ def predict(
     if table:
         check_output(table, model, inputs, plan, weights, *job.files)
     with progress.shown(), table_writer(table) as write:
-        for part in parts:
+        for part in least_sure(parts, review) if review else parts:
             count += len(part)
             if as_json and not out:
                 print(*(json.dumps(row, default=str) for row in part.to_pylist()), sep="\n")

@@ -62,11 +62,18 @@ class ImageJob:
             tta.inspect(files)
         tta.tune(files, self._for_task(tta, y), groups=groups, folds=folds, **options)
 
+    def calibrate(self, tta: GTTA) -> None:
+        tta.calibrate(*self._with_labels(tta)[:2])
+
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
+        files, y, groups = self._with_labels(tta)
+        return tta.evaluate(files, y, metric=metric, groups=groups)
+
+    def _with_labels(self, tta: GTTA) -> tuple[Any, Any, Any]:
         files, y, groups, _ = self._labelled()
         if y is None:
             raise ValueError("This needs labels: a folder for each class, --labels or --masks.")
-        return tta.evaluate(files, self._for_task(tta, y), metric=metric, groups=groups)
+        return files, self._for_task(tta, y), groups
 
     def predict(self, tta: GTTA) -> Iterator[tuple[list[str], Prediction]]:
         schema = tta.plan_.schema
@@ -93,9 +100,9 @@ class ImageJob:
 
         return ((names.pop(), prediction) for prediction in tta.predict_parts(parts()))
 
-    def tables(self, tta: GTTA) -> Iterator[pa.Table]:
+    def tables(self, tta: GTTA, level: float | None) -> Iterator[pa.Table]:
         for names, prediction in self.predict(tta):
-            yield pa.table({"file": names} | result_columns(prediction, _MOST_CLASS_COLUMNS))
+            yield pa.table({"file": names} | result_columns(prediction, level, _MOST_CLASS_COLUMNS))
 
     def write_masks(self, tta: GTTA, out: Path) -> Iterator[pa.Table]:
         """Checks the folder now. Writes each part's maps when its rows are asked for."""

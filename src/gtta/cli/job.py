@@ -1,12 +1,13 @@
 """What every command's work shares: the models, and the columns of a result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gtta.api import GTTA
 from gtta.committee import Committee
@@ -68,7 +69,9 @@ def values(frame: pd.DataFrame) -> np.ndarray | None:
     return None if frame.empty else frame.squeeze(axis=1).to_numpy()
 
 
-def result_columns(prediction: Prediction, most_classes: float = np.inf) -> dict[str, Any]:
+def result_columns(
+    prediction: Prediction, level: float | None, most_classes: float = np.inf
+) -> dict[str, Any]:
     """With more than `most_classes`, the chosen class's probability stands for them all."""
     value, mean, classes = prediction.value, prediction.mean, prediction.classes
     columns = {"prediction": value}
@@ -76,6 +79,8 @@ def result_columns(prediction: Prediction, most_classes: float = np.inf) -> dict
         names = classes if classes is not None and mean.ndim == 2 else range(value.shape[1])
         columns = {f"prediction_{name}": x for name, x in zip(names, value.T, strict=True)}
     columns["uncertainty"] = prediction.uncertainty
+    if level is not None:
+        columns |= _coverage_columns(prediction, level)
     if classes is not None and len(classes) > most_classes and value.ndim == 1:
         return columns | {"probability": mean.max(axis=1)}
     for place, label in enumerate(() if classes is None else classes):
@@ -84,3 +89,28 @@ def result_columns(prediction: Prediction, most_classes: float = np.inf) -> dict
         else:
             columns |= {f"p_{label}_{target}": p for target, p in enumerate(mean[:, place].T)}
     return columns
+
+
+def _coverage_columns(prediction: Prediction, level: float) -> dict[str, Any]:
+    if prediction.classes is None:
+        ends = dict(zip(("low", "high"), prediction.interval(level), strict=True))
+    else:
+        names, marks = (
+            prediction.classes.astype(str),
+            np.moveaxis(prediction.label_set(level), 1, -1),
+        )
+        sets = ["|".join(names[row]) for row in marks.reshape(-1, len(names))]
+        ends = {"label_set": np.reshape(sets, marks.shape[:-1])}
+    if all(x.ndim == 1 for x in ends.values()):
+        return ends
+    return {f"{name}_{place}": one for name, x in ends.items() for place, one in enumerate(x.T)}
+
+
+def least_sure(parts: Iterable[pa.Table], count: int) -> Iterator[pa.Table]:
+    """The rows with the highest uncertainty, each with its number in the input, from 1."""
+    kept, seen = [], 0
+    for part in parts:
+        kept.append(part.add_column(0, "review_row", pa.array(seen + 1 + np.arange(len(part)))))
+        joined, seen = pa.concat_tables(kept, promote_options="permissive"), seen + len(part)
+        kept = [joined.sort_by([("uncertainty", "descending")]).slice(0, count)]
+    yield from kept

@@ -46,6 +46,13 @@ Groups = Annotated[
 ]
 Decimal = Annotated[Text, Option(help="The decimal mark, '.' or ',', if a file leaves it unclear.")]
 
+Level = Annotated[
+    float | None, Option(help="The coverage of a calibrated plan's intervals or label sets: 0.9.")
+]
+Review = Annotated[
+    int | None, Option(min=1, metavar="N", help="List only the N least sure inputs, worst first.")
+]
+
 Train = Annotated[File, Option(help="The model's training inputs, or a sample of them.")]
 Unlabelled = Annotated[bool, Option("--unlabelled", help="The images' folders are no classes.")]
 Folds = Annotated[Text, Option(metavar="COLUMN", help="Which --model held each row out, from 0.")]

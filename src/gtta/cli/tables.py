@@ -55,7 +55,7 @@ class TableJob:
         X, y, groups, folds = _sample(file, features, *extras)
         tta.tune(X, values(y), groups=values(groups), folds=values(folds), **options)
 
-    def tables(self, tta: GTTA) -> Iterator[pa.Table]:
+    def tables(self, tta: GTTA, level: float | None) -> Iterator[pa.Table]:
         file, ids = self._open(self.path, _schema(tta).names), self.sources.ids
         parts = _tracked(file, self._planned(tta, file), _fields(ids, "verbatim"))
         waiting: list[pd.DataFrame] = []
@@ -66,18 +66,21 @@ class TableJob:
                 yield X
 
         for prediction in tta.predict_parts(inputs()):
-            results, identifiers = result_columns(prediction), waiting.pop()
+            results, identifiers = result_columns(prediction, level), waiting.pop()
             if clash := results.keys() & set(ids):
                 raise ValueError(f"The output has a column {some(clash)} of its own. Rename yours.")
             yield pa.table({name: pa.array(identifiers[name]) for name in ids} | results)
 
+    def calibrate(self, tta: GTTA) -> None:
+        file = self._open(self.path, _schema(tta).names)
+        X, y = _sample(file, self._planned(tta, file), self._needed_labels(tta))
+        tta.calibrate(X, values(y))
+
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
-        if not self.sources.targets:
-            raise ValueError("This needs labels. Name their column with --target.")
         file = self._open(self.path, _schema(tta).names)
         fields = (
             self._planned(tta, file),
-            self._labels(tta),
+            self._needed_labels(tta),
             _fields([self.sources.groups], "verbatim"),
         )
         parts = ((X, values(y), values(groups)) for X, y, groups in _tracked(file, *fields))
@@ -119,6 +122,11 @@ class TableJob:
             )
             fields.append(Field(name, kind, levels))
         return fields
+
+    def _needed_labels(self, tta: GTTA) -> list[Field]:
+        if not self.sources.targets:
+            raise ValueError("This needs labels. Name their column with --target.")
+        return self._labels(tta)
 
     def _labels(self, tta: GTTA) -> list[Field]:
         task = tta.plan_.task if hasattr(tta, "plan_") else tta.task

@@ -13,6 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from gtta import __version__, limits
+from gtta.conformal import Calibration, Widths
 from gtta.errors import some
 from gtta.files.atomic import writing
 from gtta.inputs import SCHEMAS
@@ -32,6 +33,11 @@ def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]
         for part, array in parts.items()
     }
     arrays |= {f"seen/{stage}": seen.hashes for stage, seen in plan.seen.items()}
+    widths, calibration = plan.mixture.widths, plan.mixture.calibration
+    if calibration:
+        widths, arrays["scores"] = calibration.widths, calibration.scores
+    if widths:
+        arrays |= {f"widths/{name}": array for name, array in vars(widths).items()}
     if plan.fingerprint is not None:
         arrays["fingerprint"] = plan.fingerprint
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
@@ -44,6 +50,8 @@ def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]
         "steps": [vars(step) for step in plan.mixture.steps],
         "exits": plan.mixture.exits,
         "agreement_scales": plan.mixture.agreement_scales,
+        "calibration": calibration
+        and {"inputs": calibration.inputs, "multilabel": calibration.multilabel},
         "plain_temperature": plan.plain_temperature,
         "seen": {k: [seen.repeat_rate, seen.checksum] for k, seen in plan.seen.items()},
         "settings": settings,
@@ -86,7 +94,9 @@ def load_plan(
         if key.startswith("statistics/"):
             name, _, part = key.removeprefix("statistics/").rpartition("/")
             statistics.setdefault(name, {})[part] = array
-    scales = saved["agreement_scales"]
+    scales, calibrated = saved["agreement_scales"], saved["calibration"]
+    sizes = {k.removeprefix("widths/"): x for k, x in arrays.items() if k.startswith("widths/")}
+    widths = Widths(**sizes) if sizes else None
     plan = Plan(
         SCHEMAS[saved["inputs"].pop("kind")].from_dict(saved["inputs"]),
         TASKS[saved["task"].pop("name")].from_dict(saved["task"]),
@@ -96,6 +106,8 @@ def load_plan(
             tuple(Step(**step) for step in saved["steps"]),
             tuple(map(tuple, saved["exits"])),
             scales and tuple(scales),
+            widths,
+            calibrated and Calibration(scores=arrays["scores"], widths=widths, **calibrated),
         ),
         saved["plain_temperature"],
         arrays.get("fingerprint"),

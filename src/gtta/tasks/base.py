@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gtta.arrays import Array, to_numpy
+from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice
 from gtta.prediction import Prediction
@@ -51,6 +52,15 @@ class Task(ABC):
     @abstractmethod
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         """The forms in which a user's metric might want an output. The last is that of `y`."""
+
+    @abstractmethod
+    def calibration(
+        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+    ) -> Calibration: ...
+
+    def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths | None:
+        """How errors vary in size, where the task has intervals."""
+        return None
 
     def reported(self) -> list[Metric]:
         return [self.metrics[name] for name in self.shown]

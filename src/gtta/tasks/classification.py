@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gtta.arrays import Array, like, namespace, spread_over, to_numpy
+from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
 from gtta.prediction import Prediction
@@ -192,6 +193,12 @@ class Classification(Task):
             mean, std = mean[:, 1], std[:, 1]
         details = self._details(doubt)
         return Prediction(value, mean, std, per_input(doubt), outcome.passes, self.classes, details)
+
+    def calibration(
+        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+    ) -> Calibration:
+        true = targets[:, 1] if self.multilabel else targets
+        return Calibration.of_classes(true, prediction.mean, self.multilabel)
 
     def _details(self, doubt: np.ndarray) -> dict[str, Any]:
         return {}

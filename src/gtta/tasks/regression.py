@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gtta.arrays import Array, like, to_numpy
+from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
 from gtta.prediction import Prediction
@@ -111,6 +112,15 @@ class Regression(Task):
         std = outcome.std
         doubt = std if std.ndim == 1 else np.sqrt(per_input(self.scaled(std) ** 2))
         return Prediction(outcome.mean, outcome.mean, std, doubt, outcome.passes)
+
+    def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths:
+        return Widths.fit(outcome.mean, outcome.std, targets)
+
+    def calibration(
+        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+    ) -> Calibration:
+        mean, std = prediction.mean, prediction.std
+        return Calibration.of_numbers(targets, mean, std, widths or Widths.fit(mean, std))
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         return [lambda soft: soft]

@@ -8,6 +8,7 @@ from gtta.arrays import spread_over
 from gtta.ensemble import Ensemble, Passes, combine, not_finite_note, refuse_not_finite
 from gtta.inputs import Data
 from gtta.plan import Mixture
+from gtta.tasks.reducers import Outcome
 from gtta.views import Plain, View
 
 
@@ -95,13 +96,12 @@ class Cache:
             self._means[view, temperature] = self.mean(view, temperature)
         return self._means[view, temperature]
 
-    def replay(self, mixture: Mixture, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Exactly what `predict` would give for these rows: the soft output, and the passes."""
+    def replay(self, mixture: Mixture, rows: np.ndarray) -> Outcome:
+        """Exactly what `predict` would give for these rows."""
 
         def fetch(active: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
             for place, view in enumerate(views):
                 covered = self.covered[view][:, rows[active]] if view in self.covered else None
                 yield np.full(view.n, place), Passes(self.outputs[view][:, rows[active]], covered)
 
-        outcome = combine(self.task, mixture, rows, fetch)
-        return outcome.mean, outcome.passes
+        return combine(self.task, mixture, rows, fetch)

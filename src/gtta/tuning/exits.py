@@ -18,10 +18,10 @@ class Exits:
         task, stops = cache.task, [n for n in self.after if n < len(mixture.steps)]
         if not stops or task.combine == "vote" or task.margin(cache.plain[:1]) is None:
             return mixture
-        final = cache.replay(mixture, rows)[0]
+        final = cache.replay(mixture, rows).mean
         exits, staying, allowed = [], np.arange(len(rows)), None
         for count in stops:
-            so_far = cache.replay(Mixture(mixture.steps[:count]), rows[staying])[0]
+            so_far = cache.replay(Mixture(mixture.steps[:count]), rows[staying]).mean
             margins, ends = np.asarray(task.margin(so_far)), final[staying]
             order = np.argsort(-margins)
             margins = margins[order]

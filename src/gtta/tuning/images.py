@@ -21,6 +21,7 @@ from gtta.views.chain import chained
 from gtta.views.restore import CHECKED
 
 RESTORES = (Restore(), Restore(cautious=False), Restore(groups=1, cautious=False))
+_ENLARGE = Scale(1.4, keep_size=False)  # many a CNN does better on a larger image than it is given
 # Each change, with the weight that it is expected to earn in a pair with the unchanged image.
 CHANGES: dict[View, float] = {
     Flip(): 0.45,
@@ -30,7 +31,7 @@ CHANGES: dict[View, float] = {
     Scale(1.12): 0.4,
     Scale(0.9): 0.3,
     Scale(1.3): 0.2,
-    Scale(1.25, keep_size=False): 0.2,
+    _ENLARGE: 0.35,
     Flip("vertical"): 0.15,
     Turn(): 0.15,
 }
@@ -180,17 +181,23 @@ def _compositions(changes: list[View], count: int) -> list[View]:
         mirrors = symmetries()[: 8 if Turn() in changes else 4]
     elif Turn() in changes:
         mirrors.append(Turn())
-    warps: list[View] = [c for c in changes if isinstance(c, Shift | Scale)]
+    warps: list[View] = [c for c in changes if isinstance(c, Shift | Scale) and c != _ENLARGE]
     warps = [warps[place % len(warps)] for place in (0, 1, 0, 2)] if warps else [Plain()]
     tones = [Plain(), *(change for change in changes if isinstance(change, Sharpen | Contrast))]
+    sizes: list[View] = [Plain()]
+    if _ENLARGE in changes:  # on three views of four if it is among the best changes, else on one
+        sizes = [_ENLARGE, *[_ENLARGE if _ENLARGE in changes[:2] else Plain()] * 2, Plain()]
     views: list[View] = [Plain()]
     for place, (x, y) in enumerate(islice(cycle(_CORNERS), count - 1)):
         warp, rounds = warps[place % len(warps)], 1 + place // len(_CORNERS)
         if isinstance(warp, Shift):
             warp = Shift(round(warp.x * x * rounds, 3), round(warp.y * y * rounds, 3))
-        elif isinstance(warp, Scale) and warp.keep_size and place >= 2:
+        elif isinstance(warp, Scale) and place >= 2:
             warp = replace(warp, x=x / (1 + rounds), y=y / (1 + rounds))
         # Two mirrors would otherwise keep in step with the warps.
         mirror = mirrors[(place + 1 + (place // 2 if len(mirrors) == 2 else 0)) % len(mirrors)]
-        views.append(chained(tones[place % len(tones)], mirror, warp))
+        size = sizes[place % len(sizes)]
+        if size != Plain() and isinstance(warp, Scale) and warp.factor > 1:
+            warp = Plain()  # which would enlarge twice
+        views.append(chained(tones[place % len(tones)], mirror, warp, size))
     return list(dict.fromkeys(views))

@@ -72,7 +72,8 @@ class Search:
         outputs, passes = np.empty_like(self.cache.plain), np.empty(len(folds), np.int64)
         for fold in np.unique(folds):
             held, mixture = everything[folds == fold], self.choose(views, everything[folds != fold])
-            outputs[held], passes[held] = self.cache.replay(mixture, held)
+            outcome = self.cache.replay(mixture, held)
+            outputs[held], passes[held] = outcome.mean, outcome.passes
         return Trial(self.choose(views, everything), outputs, passes)
 
     def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
@@ -117,7 +118,7 @@ class Search:
                 return np.inf
             if self.task.combine == "median":
                 return self.metric.loss(
-                    targets, self.cache.replay(self._mixture(steps, trial), rows)[0]
+                    targets, self.cache.replay(self._mixture(steps, trial), rows).mean
                 )
             return self.metric.loss(targets, np.tensordot(trial, means, 1))
 

@@ -96,6 +96,6 @@ def as_sure_as_plain(mixture: Mixture, cache: Cache) -> Mixture:
         return Mixture(tuple(replace(step, temperature=temperature) for step in mixture.steps))
 
     def gap(trial: Mixture) -> float:
-        return abs((cache.replay(trial, rows)[0] ** 2).sum() - (cache.plain**2).sum())
+        return abs((cache.replay(trial, rows).mean ** 2).sum() - (cache.plain**2).sum())
 
     return min(map(at, np.linspace(1, 0.8, 21).tolist()), key=gap)

@@ -1,0 +1,130 @@
+"""Split conformal prediction: intervals and label sets that hold their coverage.
+
+A score says how far the truth lay from a prediction. A new input is like any calibration input, so
+its score falls below the right quantile of theirs as often as was asked.
+"""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Self
+
+import numpy as np
+
+_MOST_SCORES = 2**16
+_PRIOR_SLOPES, _PRIOR_INPUTS = np.array([0.25, 0, 0]), 20
+_TRUST = 0.8  # widths that follow the errors fully would be longer on average
+
+
+@dataclass(frozen=True, eq=False)
+class Widths:
+    """How an interval's width varies: with the passes' spread, and with the prediction's size."""
+
+    floor: np.ndarray  # each has the targets on its last axis
+    centre: np.ndarray
+    scale: np.ndarray
+    slopes: np.ndarray
+
+    @classmethod
+    def fit(cls, mean: np.ndarray, std: np.ndarray, targets: np.ndarray | None = None) -> Self:
+        """From held-out errors. Without them, widths grow gently with the spread."""
+        mean, std = _columns(mean), _columns(std)
+        # The spread is often exactly zero, as for a tree or after an early exit.
+        floor, scale = (np.where(x > 0, x, 1) for x in (std.mean(axis=0) / 3, mean.std(axis=0)))
+        slopes = np.tile(_PRIOR_SLOPES[:, None], len(floor))
+        widths = cls(floor, mean.mean(axis=0), scale, slopes)
+        if targets is not None:
+            errors, features = np.abs(_columns(targets) - mean).T, widths._features(mean, std).T
+            slopes = np.transpose([_slopes(*pair) for pair in zip(features, errors, strict=True)])
+        return cls(floor, widths.centre, scale, slopes)
+
+    def _features(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        size = np.clip((mean - self.centre) / self.scale, -3, 3)
+        return np.stack([np.log1p(std / self.floor), size, np.abs(size)])
+
+    def __call__(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
+        features = self._features(_columns(mean), _columns(std))
+        return np.exp((features * self.slopes[:, None]).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    inputs: int
+    scores: np.ndarray  # in order, with a column for each target
+    widths: Widths | None = None  # for numbers
+    multilabel: bool = False
+
+    @classmethod
+    def of_numbers(
+        cls, targets: np.ndarray, mean: np.ndarray, std: np.ndarray, widths: Widths
+    ) -> Self:
+        return cls(
+            len(mean), _ordered(_columns(np.abs(targets - mean)) / widths(mean, std)), widths
+        )
+
+    @classmethod
+    def of_classes(cls, targets: np.ndarray, mean: np.ndarray, multilabel: bool) -> Self:
+        """A multi-label input scores as its least likely true label does."""
+        scores = (_doubts(mean, multilabel) * targets).max(axis=1)
+        return cls(len(mean), _ordered(scores.reshape(-1, 1)), multilabel=multilabel)
+
+    def interval(self, mean: np.ndarray, std: np.ndarray, level: float) -> np.ndarray:
+        """Half the interval's length."""
+        if self.widths is None:
+            raise ValueError("interval is for numbers. For classes, call label_set.")
+        halves = self._quantile(level) * self.widths(mean, std)
+        if mean.ndim == 1:
+            return halves[:, 0]
+        return np.moveaxis(halves.reshape(len(mean), *mean.shape[2:], -1), -1, 1)
+
+    def label_set(self, mean: np.ndarray, level: float) -> np.ndarray:
+        if self.widths is not None:
+            raise ValueError("label_set is for classes. For numbers, call interval.")
+        # The slack keeps rounding from breaking a tie, which a tree's probabilities are full of.
+        return _doubts(mean, self.multilabel) <= self._quantile(level)[0] * (1 + 1e-12)
+
+    def _quantile(self, level: float) -> np.ndarray:
+        if not isinstance(level, Real) or not 0 < level < 1:
+            raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
+        if self.inputs < (needed := math.ceil(level / (1 - level) - 1e-9)):
+            raise ValueError(
+                f"A level of {level:g} needs {needed:,} calibration inputs, and there were "
+                f"{self.inputs:,}."
+            )
+        share = level * (self.inputs + 1) / self.inputs
+        return self.scores[min(math.ceil(share * len(self.scores) - 1e-9), len(self.scores)) - 1]
+
+
+def _doubts(mean: np.ndarray, multilabel: bool) -> np.ndarray:
+    """The likeliest class has none, so no set is empty and no coverage is wasted on that."""
+    doubts = -np.log(np.maximum(mean, 1e-30), dtype=np.float64) + 1e-9
+    return doubts if multilabel else doubts * (mean < mean.max(axis=1, keepdims=True))
+
+
+def _columns(x: np.ndarray) -> np.ndarray:
+    """A row for each input or pixel, and a column for each target."""
+    return x[:, None] if x.ndim == 1 else np.moveaxis(x, 1, -1).reshape(-1, x.shape[1])
+
+
+def _ordered(scores: np.ndarray) -> np.ndarray:
+    """Of very many, the largest of each run, which can only add coverage."""
+    ends = np.ceil(np.linspace(0, len(scores), min(len(scores), _MOST_SCORES) + 1)[1:] - 1e-9)
+    return np.sort(scores, axis=0)[ends.astype(int) - 1]
+
+
+def _slopes(features: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Those under which the errors are likeliest, if their sizes are exponential."""
+    from scipy.optimize import minimize
+
+    if not errors.any():
+        return _PRIOR_SLOPES
+    centred, errors = (
+        features - features.mean(axis=0),
+        np.minimum(errors, np.quantile(errors, 0.99, method="higher")),
+    )
+
+    def cost(slopes: np.ndarray) -> float:
+        prior = _PRIOR_INPUTS / len(errors) * ((slopes - _PRIOR_SLOPES) ** 2).sum()
+        return np.log(np.mean(errors * np.exp(-centred @ slopes)) + 1e-300) + prior
+
+    return _TRUST * minimize(cost, _PRIOR_SLOPES).x
