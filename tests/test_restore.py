@@ -98,3 +98,10 @@ def test_own_reference_images_outlive_saving(tmp_path):
         restorer(views.Restore(reference="photos")).tune(murky)
     with pytest.raises(ValueError, match="10 reference images"):
         restorer(views.Restore(reference=clean[:3])).tune(murky)
+
+
+def test_a_volume_is_restored_slice_by_slice():
+    clean = scenes(240, 24, seed=1).unflatten(0, (80, 3))[:, :, :1].transpose(1, 2)
+    blurred = as_saved(DAMAGES["blur"](clean[40:, 0]))[:, None]
+    after = restored(restorer().fit(clean[:40]).tune(blurred), blurred)
+    assert distance(after, clean[40:]) < 0.5 * distance(blurred, clean[40:])
