@@ -78,6 +78,7 @@ def test_mask_metrics_match_scikit_learn_and_skip_ignored_pixels(tuned_segmenter
     assert report.scores["F-measure at the best threshold"]["tta"] == pytest.approx(best, abs=3e-3)
     dice = [metrics.f1_score(t.ravel(), c.ravel()) for t, c in zip(true, chosen, strict=True)]
     np.testing.assert_allclose(report.cases["Dice for each case"]["tta"], dice)
+    np.testing.assert_allclose(report.to_dict()["dice_by_case"]["tta"], dice)
     own = tuned_segmenter.evaluate(X, y, metric=metrics.f1_score)
     assert own.scores["f1_score"]["tta"] == pytest.approx(np.mean(dice))
 

@@ -44,7 +44,7 @@ def read_maps(
 def sampled_maps(
     task: Task, data: Data, y: Any, rows: np.ndarray, seed: int
 ) -> tuple[np.ndarray, Data, np.ndarray]:
-    """The rows with labelled pixels, their inputs with a sample picked, and its targets."""
+    """The rows with labelled pixels, their inputs with some of those picked, and the targets."""
     outputs = np.size(getattr(task, "classes", 1))
     count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
     rng, found = np.random.default_rng(seed), []

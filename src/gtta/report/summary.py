@@ -12,6 +12,7 @@ import numpy as np
 from gtta.comparison import Change, Tally, compare
 from gtta.errors import some
 from gtta.plan import Plan
+from gtta.tasks.mask_metrics import DICE
 from gtta.views import Restore
 
 _OPENINGS = {
@@ -66,7 +67,7 @@ class Report:
             s.view.to_dict() | {"weight": s.weight, "temperature": s.temperature}
             for s in mixture.steps
         ]
-        beyond = self.beyond_temperature
+        beyond, dice = self.beyond_temperature, self.cases.get(DICE, {})
         return _without_nan(
             {
                 "verdict": self.verdict,
@@ -78,6 +79,7 @@ class Report:
                 "change": self.change.to_dict() if self.change else None,
                 "beyond_temperature": beyond.to_dict() if beyond else None,
                 "scores": self.scores,
+                "dice_by_case": {who: x.tolist() for who, x in dice.items()} or None,
                 "passes": {"mean": self.passes, "most": mixture.passes},
                 "seconds": dict(zip(("plain", "tta"), self.seconds, strict=True))
                 if self.seconds

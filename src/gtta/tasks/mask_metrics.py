@@ -10,6 +10,7 @@ import numpy as np
 from gtta.tasks import class_metrics
 from gtta.tasks.metrics import Metric
 
+DICE = "Dice for each case"
 _BINS = 100
 
 
@@ -73,7 +74,7 @@ def _at_best_threshold(label: str, score: Score) -> Metric:
 
 METRICS = {
     **{name: class_metrics.METRICS[name] for name in ("squared_loss", "accuracy", "log_loss")},
-    "dice": Metric("Dice for each case", _dice, higher_is_better=True, power=1),
+    "dice": Metric(DICE, _dice, higher_is_better=True, power=1),
     **{name: _pooled(*score) for name, score in _SCORES.items()},
     **{f"best_{name}": _at_best_threshold(*score) for name, score in _SCORES.items()},
 }

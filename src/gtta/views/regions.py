@@ -165,10 +165,14 @@ def regional_sampler(
         return homes, points - regions.centres[homes]
 
     def drifted(homes: np.ndarray, centred: np.ndarray) -> np.ndarray:
-        steps = np.zeros((len(homes), regions.basis.shape[1]))
-        for home in np.unique(homes) if drift is not None else ():
+        if drift is None:
+            return np.zeros((len(homes), regions.basis.shape[1]))
+        if len(drift) == 1:
+            return centred @ drift[0]
+        steps = np.empty((len(homes), regions.basis.shape[1]))
+        for home in np.flatnonzero(np.bincount(homes)):
             rows = np.flatnonzero(homes == home)
-            steps[rows] = centred[rows] @ drift[home]  # type: ignore[index]
+            steps[rows] = centred.take(rows, axis=0) @ drift[home]
         return steps
 
     def sample(batch: Values, draws: range) -> np.ndarray:
