@@ -121,6 +121,13 @@ def summarise(runs: pd.DataFrame) -> None:
     show("The same, for the models that have batch norm", with_norm, 1)
     if len(damaged_cases := change.drop("clean", errors="ignore")):
         show("The same, over all damaged cases", damaged_cases.mean(), 1)
+    # A peer has no way to step aside, so it is also shown as if its user knew when to do without.
+    at_best = change[METHODS[1:4]].clip(upper=0).groupby(change.index.isin(["clean"], "damage"))
+    show(
+        "Peers, with each loss counted as zero",
+        at_best.mean().rename({True: "clean", False: "damaged"}),
+        1,
+    )
     if "clean" in errors.index:
         show("Clean: relative change in error (%)", change.loc["clean"], 1)
         losses = table("loss").groupby(case).mean().loc["clean"]

@@ -105,3 +105,13 @@ def test_a_volume_is_restored_slice_by_slice():
     blurred = as_saved(DAMAGES["blur"](clean[40:, 0]))[:, None]
     after = restored(restorer().fit(clean[:40]).tune(blurred), blurred)
     assert distance(after, clean[40:]) < 0.5 * distance(blurred, clean[40:])
+
+
+def test_murk_is_undone_even_where_it_makes_the_model_erratic():
+    def erratic(X):
+        return torch.where(X.std((1, 2, 3)) < 0.06, torch.sin(1e4 * X.mean((1, 2, 3))), 0.0)
+
+    tta = GTTA(erratic, "regression").fit(scenes(100))
+    assert "colour in 100%" in str(
+        tta.tune(as_saved(DAMAGES["colour"](scenes(30, seed=1)))).report_
+    )

@@ -44,7 +44,7 @@ def read_maps(
 def sampled_maps(
     task: Task, data: Data, y: Any, rows: np.ndarray, seed: int
 ) -> tuple[np.ndarray, Data, np.ndarray]:
-    """The rows with labelled pixels, their inputs with some of those picked, and the targets."""
+    """The rows with labelled pixels, their inputs with some picked, and the targets of those."""
     outputs = np.size(getattr(task, "classes", 1))
     count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
     rng, found = np.random.default_rng(seed), []
@@ -57,8 +57,8 @@ def sampled_maps(
     kept, all_picks, targets = map(np.array, zip(*found, strict=True))
     if (np.ptp(targets, axis=(0, -1)) == 0).all():
         raise ValueError(
-            "All labelled pixels of these masks are alike, so there is nothing to learn from. If the "
-            "masks are black and white, do not ignore 255."
+            "All labelled pixels of these masks are alike, so there is nothing to learn from. If "
+            "the masks are black and white, do not ignore 255."
         )
     picked = data.take(kept)
     picked.picks = all_picks

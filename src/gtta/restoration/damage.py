@@ -50,6 +50,11 @@ class Damage:
     def is_recoloured(self) -> bool:
         return not np.array_equal(self.colour, self.clean_colour)
 
+    @property
+    def is_murky(self) -> bool:
+        """Half the contrast is gone, which is more than a change of subject explains."""
+        return bool(np.trace(self.gain) > 2 * len(self.gain))
+
     def __str__(self) -> str:
         found = {"blur": self.is_blurred, "noise": self.noise[0], "colour": self.is_recoloured}
         return " and ".join(name for name, present in found.items() if present)

@@ -114,6 +114,9 @@ class Restore(View):
             return lesson.outputs(sample, replace(self, denoise=1.0, cautious=False))
 
         for home in suspects:
+            if own and damages[home].is_murky:
+                trusted[home] = True  # a model that has gone wild can look distinct, too
+                continue
             sample = data.take(np.flatnonzero(homes == home)).sample(
                 CHECKED // len(suspects), lesson.seed
             )
