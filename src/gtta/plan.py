@@ -29,8 +29,8 @@ class Mixture:
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
     # These describe this very mixture's errors, so a new mixture starts without them.
-    widths: Widths | None = None
-    calibration: Calibration | None = None
+    widths: Widths | None = field(default=None, compare=False)
+    calibration: Calibration | None = field(default=None, compare=False)
 
     @property
     def passes(self) -> int:
