@@ -28,7 +28,21 @@ class Regions:
 
     def assign(self, points: np.ndarray) -> np.ndarray:
         seen = self.centres @ self.lens
-        return (points @ (self.lens @ seen.T) - (seen**2).sum(axis=1) / 2).argmax(axis=1)
+        return (_product(points, self.lens @ seen.T) - (seen**2).sum(axis=1) / 2).argmax(axis=1)
+
+
+def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """In blocks too small to wake BLAS's threads, which would go on spinning beside the model's."""
+    block = max(2**17 // matrix.size, 1)
+    whole = len(rows) - len(rows) % block
+    result = np.empty((len(rows), matrix.shape[1]))
+    np.matmul(
+        rows[:whole].reshape(-1, block, len(matrix)),
+        matrix,
+        out=result[:whole].reshape(-1, block, matrix.shape[1]),
+    )
+    result[whole:] = rows[whole:] @ matrix
+    return result
 
 
 def learn_regions(lesson: Lesson, space: str, count: int, by_model: bool) -> None:
@@ -160,7 +174,7 @@ def regional_sampler(
         drift = drift @ regions.basis
 
     def locate(batch: Values) -> tuple[np.ndarray, np.ndarray]:
-        points = space.coordinates(batch) @ regions.basis.T
+        points = _product(space.coordinates(batch), regions.basis.T)
         homes = regions.assign(points)
         return homes, points - regions.centres[homes]
 
@@ -168,11 +182,11 @@ def regional_sampler(
         if drift is None:
             return np.zeros((len(homes), regions.basis.shape[1]))
         if len(drift) == 1:
-            return centred @ drift[0]
+            return _product(centred, drift[0])
         steps = np.empty((len(homes), regions.basis.shape[1]))
         for home in np.flatnonzero(np.bincount(homes)):
             rows = np.flatnonzero(homes == home)
-            steps[rows] = centred.take(rows, axis=0) @ drift[home]
+            steps[rows] = _product(centred.take(rows, axis=0), drift[home])
         return steps
 
     def sample(batch: Values, draws: range) -> np.ndarray:
