@@ -59,7 +59,7 @@ def best_ttach(net: nn.Module, X: torch.Tensor, y: torch.Tensor) -> tuple[str, P
 
 
 def best_monai(net: nn.Module, X: torch.Tensor, y: torch.Tensor, seed: int) -> tuple[str, Predict]:
-    """Its random affine changes, with or without the flips and turns that suit the task."""
+    """Its flips and turns, its random affine changes, or both."""
     side, dense = X.shape[-1], y.ndim > 1
     affine = transforms.RandAffined(
         "image",
@@ -71,9 +71,9 @@ def best_monai(net: nn.Module, X: torch.Tensor, y: torch.Tensor, seed: int) -> t
     )
     flips = [transforms.RandFlipd("image", 0.5, spatial_axis=1)]
     flips += [transforms.RandRotate90d("image", 0.75)] * dense
-    sets = {"flips, affine": [*flips, affine]} | (
-        {"flips": flips} if dense else {"affine": [affine]}
-    )
+    sets = {"flips": flips, "flips, affine": [*flips, affine]}
+    if not dense:  # where a flip may change the label
+        sets["affine"] = [affine]
 
     def infer(batch: MetaTensor) -> torch.Tensor:
         soft = net(batch.as_tensor()).softmax(1)  # its bookkeeping would slow every layer down

@@ -80,7 +80,9 @@ class Ensemble:
         task = self.plan.task
         # A reducer that keeps every output gets fewer inputs at a time, so memory stays level.
         keeps = task.combine == "median" or mixture.agreement_scales is not None
-        per_input = mixture.passes if keeps else min(mixture.passes, _PASSES_PER_CALL)
+        # Few inputs stay after an early exit, so a batch starts with as many as one call takes.
+        first = Mixture(mixture.steps[: mixture.exits[0][0]]) if mixture.exits else mixture
+        per_input = mixture.passes if keeps else min(first.passes, _PASSES_PER_CALL)
 
         def work(batch: Batch, fetch: Fetch) -> Outcome:
             return combine(task, mixture, batch.positions, fetch).mapped(batch.in_own_order)

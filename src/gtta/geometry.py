@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 
 import numpy as np
 
-from gtta.arrays import Array, Constant, is_tensor, namespace, take
+from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, take
 
 Size = tuple[int, int]  # height and width
 
@@ -140,22 +141,28 @@ class _Taps:
             inner, outer = (1.5 * gap - 2.5) * gap**2 + 1, (1 - gap) * (2 - gap) ** 2 / 2
             weights = np.where(gap < 1, inner, outer * (gap < 2))
         weights /= weights.sum(axis=0)
-        self.taps = [
-            (Constant(_mirrored(indices, length)), Constant(weight))
-            for indices, weight in zip(near, weights, strict=True)
-            if np.abs(weight).max() > 1e-9
-        ]
+        used = np.abs(weights).max(axis=1) > 1e-9
+        self.indices = Constant(np.ascontiguousarray(_mirrored(near[used], length).T))
+        self.weights = Constant(np.ascontiguousarray(weights[used].T))
 
     def __call__(self, x: Array, axis: int) -> Array:
-        total = None
-        for indices, weights in self.taps:
-            term = take(x, indices.beside(x), axis)
-            if len(self.taps) > 1:
-                term *= weights.beside(x).reshape((-1, *(1,) * (-1 - axis)))
-            if total is not None:
-                term += total
-            total = term
-        return total
+        indices, weights = self.indices.beside(x), self.weights.beside(x)
+        if indices.shape[1] == 1:
+            return take(x, indices[:, 0], axis)
+        if not is_tensor(x):
+            terms = (
+                x.take(at, axis) * spread_over(weight, -axis)
+                for at, weight in zip(indices.T, weights.T, strict=True)
+            )
+            return reduce(iadd, terms)
+        from torch.nn.functional import embedding_bag  # a weighted sum of rows, in one step
+
+        x = x.movedim(axis, 0)
+        rows = x.reshape(len(x), -1).contiguous()
+        sums = embedding_bag(indices, rows, per_sample_weights=weights, mode="sum")
+        if axis == -1:  # as a matrix, which torch turns far faster than a batch of them
+            return sums.t().contiguous().reshape(*x.shape[1:], -1)
+        return sums.reshape(-1, *x.shape[1:]).movedim(0, axis)
 
 
 def _mirrored(indices: np.ndarray, length: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import Array, like, namespace, spread_over, to_numpy
+from gtta.arrays import Array, is_tensor, like, namespace, spread_over, to_numpy
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
@@ -167,8 +167,11 @@ class Classification(Task):
         if (temperatures == 1).all():
             return outputs
         exponents = like(spread_over(1 / temperatures, outputs.ndim), outputs)
-        powers = xp.exp(xp.log(xp.abs(outputs) + 1e-12) * exponents)
-        return powers / xp.einsum("pic...->pi...", powers)[:, :, None]
+        logs = xp.log(xp.abs(outputs) + 1e-12) * exponents
+        if is_tensor(logs):
+            return logs.softmax(2)
+        powers = np.exp(logs)
+        return powers / np.einsum("pic...->pi...", powers)[:, :, None]
 
     def margin(self, mean: Array) -> Array:
         xp = namespace(mean)
@@ -204,7 +207,7 @@ class Classification(Task):
         return {}
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
-        return soft.argmax(axis=1) if self.multilabel else self.classes[soft.argmax(axis=1)]
+        return likeliest(soft) if self.multilabel else self.classes[likeliest(soft)]
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         positive = [lambda soft: soft[:, 1]] if self.multilabel or len(self.classes) == 2 else []
@@ -220,6 +223,11 @@ class Classification(Task):
 
 
 _YES_OR_NO = Classification(classes=np.arange(2))
+
+
+def likeliest(soft: np.ndarray) -> np.ndarray:
+    """`argmax` over the classes, which is slow where they are few and the pixels many."""
+    return (soft[:, 1] > soft[:, 0]).astype(np.intp) if soft.shape[1] == 2 else soft.argmax(axis=1)
 
 
 def _all_yes_or_no(classes: Any) -> bool:
@@ -267,10 +275,11 @@ def _check_probabilities(scores: Array) -> None:
 
 
 def _softmax(logits: Array, axis: int) -> Array:
-    xp = namespace(logits)
+    if is_tensor(logits):
+        return logits.softmax(axis)
     with np.errstate(invalid="ignore"):
-        powers = xp.exp(logits - xp.max(logits, axis=axis, keepdims=True))
-    return powers / xp.sum(powers, axis=axis, keepdims=True)
+        powers = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    return powers / powers.sum(axis=axis, keepdims=True)
 
 
 def _yes_or_no(scores: Array, output: str | None) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from gtta.arrays import Array, namespace
 from gtta.errors import check_count, some
 from gtta.tasks import mask_metrics
-from gtta.tasks.classification import Classification
+from gtta.tasks.classification import Classification, likeliest
 from gtta.tasks.metrics import Metric
 
 
@@ -110,7 +110,7 @@ class Segmentation(Classification):
         ]
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
-        return self._numbers[soft.argmax(axis=1)]
+        return self._numbers.take(likeliest(soft))
 
     def _details(self, doubt: np.ndarray) -> dict[str, Any]:
         return {"uncertainty_map": doubt.max(axis=1) if self.multilabel else doubt}
