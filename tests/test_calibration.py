@@ -29,7 +29,9 @@ def test_mean_coverage_is_the_level_or_just_above(rng, count, level):
         y = rng.standard_t(3, len(std)) * (1 + std)
         widths = Widths.fit(mean[:count], std[:count])
         calibration = Calibration.of_numbers(y[:count], mean[:count], std[:count], widths)
-        held.append(np.abs(y[count:]) <= calibration.interval(mean[count:], std[count:], level))
+        held.append(
+            np.abs(y[count:]) <= calibration.interval(mean[count:], std[count:], level)[:, 1]
+        )
     assert np.mean(held) == pytest.approx(np.ceil((count + 1) * level) / (count + 1), abs=0.008)
 
 

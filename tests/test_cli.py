@@ -178,7 +178,7 @@ def test_a_terminal_gets_progress_bars_and_a_pipe_gets_none(job):
     shown = subprocess.run(
         command, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
     )
-    assert b"Rows" in os.read(screen, 2**16)
+    assert b"Predicting" in os.read(screen, 2**16)
     assert shown.stdout == piped.stdout
     for end in (screen, terminal):
         os.close(end)

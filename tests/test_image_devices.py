@@ -52,7 +52,7 @@ def test_no_view_mixes_devices():
     plan = GTTA(segmenter(), "segmentation", views=chosen).fit(scenes(20)).plan_
     for view in chosen:
         candidates = view.sampler(plan.statistics, 0)(Values(scenes(2).to("meta")), range(1))
-        assert Route(view.route((24, 24), 0, 0)).undo(candidates[0]).is_meta
+        assert Route((24, 24), view.route((24, 24), 0, 0)).undo(candidates[0]).is_meta
 
 
 def test_the_batch_shrinks_when_memory_runs_out():

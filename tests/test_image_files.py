@@ -12,8 +12,9 @@ from PIL import Image
 
 from gtta import GTTA, limits
 from gtta.description import Preparation
+from gtta.errors import BrokenFile
 from gtta.files.image_labels import as_classes
-from gtta.inputs.pictures import BrokenImage, open_picture, prepare, read_mask
+from gtta.inputs.pictures import open_picture, prepare, read_mask
 
 PHOTO = Image.fromarray(as_bytes(scenes(1)[0])[:, :20])
 GREY = PHOTO.convert("L")
@@ -57,12 +58,12 @@ def test_what_cannot_be_used_is_named(tmp_path, monkeypatch):
     PHOTO.save(tmp_path / "a.png")
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:300])
     for name, message in [("a.gif", "2 frames"), ("cut.png", "truncated"), ("no.png", "No such")]:
-        with pytest.raises(BrokenImage, match=f"{name}.*{message}"):
+        with pytest.raises(BrokenFile, match=f"{name}.*{message}"):
             open_picture(tmp_path / name)
-    with pytest.raises(BrokenImage, match="is in colour"):
+    with pytest.raises(BrokenFile, match="is in colour"):
         read_mask(tmp_path / "a.png")
     monkeypatch.setattr(limits, "PIXELS", 100)
-    with pytest.raises(BrokenImage, match="limit of 100 pixels"):
+    with pytest.raises(BrokenFile, match="limit of 100 pixels"):
         open_picture(tmp_path / "cut.png")
 
 
@@ -161,7 +162,7 @@ def test_mistakes_are_named(cli, marks):
     image = "val/flat/é 000.PNG"
     assert "also an input" in cli("predict", "val", *CLASSIFIER, *PLAN, "-o", image, code=1)
     Path("rows.csv").write_text("a,b\n1,2\n")
-    assert "plan is for images" in cli("predict", "rows.csv", *CLASSIFIER, *PLAN, code=1)
+    assert "plan is not for tables" in cli("predict", "rows.csv", *CLASSIFIER, *PLAN, code=1)
 
 
 def test_masks_for_regions_are_read_and_never_overwritten(cli, marks):

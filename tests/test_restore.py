@@ -24,8 +24,8 @@ def restorer(view=RESTORE):
 
 def restored(tta, X):
     plan = tta.plan_
-    batch = next(plan.schema.open(X, tta._planner.committee.needs).batches(len(X)))
-    return tta._planner.views[0].sampler(plan.statistics, 0)(batch, range(1))[0]
+    batch = next(plan.schema.open(X, tta.planner.committee.needs).batches(len(X)))
+    return tta.planner.views[0].sampler(plan.statistics, 0)(batch, range(1))[0]
 
 
 def distance(a, b):

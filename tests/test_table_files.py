@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 from gtta.files.cells import Field
-from gtta.files.tables import TableFile, table_writer
+from gtta.files.outputs import table_writer
+from gtta.files.tables import TableFile
 
 FIELDS = [Field("id", "verbatim"), Field("lot area", "number"), Field("city", "text")]
 CLEAN = "id,lot area,city\n007,1234.5,Köln\n008,,São Paulo\n009,-0.25,Lyon\n"

@@ -6,22 +6,31 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gtta import views
     from gtta.api import GTTA
+    from gtta.counting.counter import SegCount
     from gtta.estimators import GTTAClassifier, GTTARegressor
+    from gtta.files.coco import Coco
+    from gtta.inputs.video import Video
     from gtta.models.specs import load_model
     from gtta.prediction import Prediction
     from gtta.report import Report
-    from gtta.tasks import Classification, Regression, Segmentation
+    from gtta.tasks import Classification, Counting, Detection, Regression, Segmentation, Speech
 
 __version__ = "0.1.0"
 __all__ = [
     "GTTA",
     "Classification",
+    "Coco",
+    "Counting",
+    "Detection",
     "GTTAClassifier",
     "GTTARegressor",
     "Prediction",
     "Regression",
     "Report",
+    "SegCount",
     "Segmentation",
+    "Speech",
+    "Video",
     "load_model",
     "views",
 ]
@@ -30,12 +39,18 @@ __all__ = [
 _HOMES = {
     "GTTA": "api",
     "Classification": "tasks",
+    "Coco": "files.coco",
+    "Counting": "tasks",
+    "Detection": "tasks",
     "GTTAClassifier": "estimators",
     "GTTARegressor": "estimators",
     "Prediction": "prediction",
     "Regression": "tasks",
     "Report": "report",
+    "SegCount": "counting.counter",
     "Segmentation": "tasks",
+    "Speech": "tasks",
+    "Video": "inputs.video",
     "load_model": "models.specs",
 }
 

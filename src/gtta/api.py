@@ -1,35 +1,36 @@
 """`GTTA`, the class that users call."""
 
 import os
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from gtta import calibration, evaluation, limits
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
-from gtta.errors import check_choice, check_count, require
+from gtta.errors import GTTAWarning, check_choice, check_count, require
 from gtta.files.plans import load_plan, save_plan
-from gtta.inputs import Data, InputOptions
+from gtta.inputs import Data, InputOptions, stand_ins
 from gtta.inputs.layouts import LAYOUTS
-from gtta.inputs.loaders import check_order
+from gtta.inputs.loaders import check_order, is_loader
 from gtta.inputs.seen import Seen
+from gtta.jobs import Runner
 from gtta.labels import labelled_parts
 from gtta.plan import Plan
 from gtta.planning import Planner
 from gtta.prediction import Prediction
-from gtta.report import Report
+from gtta.report import DistillReport, Report
 from gtta.sweeps import sweep
 from gtta.tasks import Task, named_task
 from gtta.tasks.classification import OUTPUTS
 from gtta.validation import Validation
 from gtta.views import Feature, View
+from gtta.views.base import check_range
 
 ViewLike = View | Callable[..., Any]
-_BLANK_PICTURES = [np.full((64, 64, 3), 128, np.uint8)]
 
 
 class GTTA:
@@ -37,8 +38,8 @@ class GTTA:
 
     Args:
         model: A trained model, or a list of them to average, such as fold models.
-        task: "classification", "regression", "segmentation", or an object that holds a task's
-            options. It is inferred where the model makes it plain.
+        task: "classification", "regression", "segmentation", "detection", "counting", "speech",
+            or an object that holds a task's options. It is inferred where the model makes it plain.
         views: "auto", or views to use as given until `tune` chooses among them.
         budget: The most passes that any one input gets.
         seed: Fixes all noise.
@@ -52,10 +53,12 @@ class GTTA:
     Attributes:
         plan_: What `fit` and `tune` learned and chose.
         report_: What the last of them found.
+        distill_report_: The original, the teacher and the student of the last `distill`.
     """
 
     plan_: Plan
     report_: Report
+    distill_report_: DistillReport
 
     def __init__(
         self,
@@ -85,29 +88,28 @@ class GTTA:
             getattr(task, "tile", None),
             getattr(task, "overlap", 0.0),
         )
-        self._planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
+        self.planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
         self._ensemble: Ensemble | None = None
 
     def fit(self, X: Any) -> Self:
         """Learn how the data varies from the model's training inputs, or a sample of them."""
         plan, data = self._learn(X)
         plan = replace(plan, seen={"fit": Seen.of(data.hashes())})
-        plan = self._planner.with_statistics(plan, data, training=True)
-        return self._adopt(self._planner.start(plan, data))
+        plan = self.planner.with_statistics(plan, data, training=True)
+        return self._adopt(self.planner.start(plan, data))
 
     def inspect(self, X: Any = None) -> Self:
         """Settle the task and the form of the inputs, with the built-in plan and no learning.
 
         A model that brings its own preprocessing needs no X, and `predict` does this for it.
         """
-        if X is None and not self._planner.committee.needs.preparation:
+        X = stand_ins(self.planner.committee.needs) if X is None else X
+        if X is None:
             raise ValueError(
                 "There is no plan yet. Call fit(X_train) or tune(X_val, y_val) first, or on the "
                 "command line pass --plan."
             )
-        return self._adopt(
-            self._planner.built_in(*self._learn(_BLANK_PICTURES if X is None else X))
-        )
+        return self._adopt(self.planner.built_in(*self._learn(X)))
 
     def tune(
         self,
@@ -131,13 +133,13 @@ class GTTA:
         check_order(X, y=y, groups=groups, folds=folds)
         old = getattr(self, "plan_", None)
         if old and "fit" in old.seen:
-            plan, data = old, self._planner.open(old, X)
+            plan, data = old, self.planner.open(old, X)
         else:
             plan, data = self._learn(X)
             # What came from the user's own reference images cannot be learned from X.
             learned = old.statistics if old else {}
             plan.statistics.update({k: v for k, v in learned.items() if k.endswith("/own")})
-        validation = Validation(self._planner, plan, data, max_passes, old)
+        validation = Validation(self.planner, plan, data, max_passes, old)
         y = data.labels if y is None else y
         if y is not None:
             return self._adopt(validation.with_labels(y, metric, groups, folds))
@@ -162,7 +164,7 @@ class GTTA:
         """
         plan = self._ready().plan
         planner = replace(
-            self._planner, committee=Committee.of(models, self._planner.committee.select)
+            self.planner, committee=Committee.of(models, self.planner.committee.select)
         )
         validation = Validation(planner, plan, planner.open(plan, X), None, plan)
         return self._adopt(validation.with_labels(y, metric, groups, folds))
@@ -178,32 +180,74 @@ class GTTA:
         parts = self._ready().plan.schema.parts(X) or [(X, None)]
         return Prediction.join(list(self.predict_parts(inputs for inputs, _ in parts)))
 
-    def predict_parts(self, parts: Iterable[Any]) -> Iterator[Prediction]:
-        """As `predict`, on data too large to hold at once: a `Prediction` for each part."""
+    def predict_parts(self, parts: Iterable[Any], *, start: int = 0) -> Iterator[Prediction]:
+        """As `predict`, on data too large to hold at once: a `Prediction` for each part.
+
+        Messages count the inputs from `start`.
+        """
         ensemble = self._ready()
-        plan, start = ensemble.plan, 0
+        plan = ensemble.plan
         for X in parts:
-            data = self._planner.open(plan, X)
+            data = self.planner.open(plan, X)
             data.positions, start = data.positions + start, start + len(data)
-            outcome = ensemble.run(data, plan.mixture)
-            alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
-            prediction = Prediction.join([plan.task.finish(part) for part in alike])
-            yield replace(prediction, calibration=plan.mixture.calibration)
+            prediction = plan.task.predicted(ensemble.run(data, plan.mixture))
+            details = prediction.details | data.details()
+            yield replace(prediction, details=details, calibration=plan.mixture.calibration)
 
     def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
         """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
-        check_order(X, y=y, groups=groups)
-        stream = self._ready().plan.schema.parts(X)
-        parts = labelled_parts(stream, y, groups) if stream else [(X, y, groups)]
-        return self.evaluate_parts(parts, metric=metric)
+        return self.evaluate_parts(self._parts(X, y, groups), metric=metric)
 
     def evaluate_parts(
         self, parts: Iterable[tuple[Any, Any, Any]], *, metric: Any = None
     ) -> Report:
         """As `evaluate`, on data too large to hold at once. Each part is (X, y, groups or None)."""
-        ensemble = self._ready()
-        opened = ((*self._labelled(X, y), groups) for X, y, groups in parts)
-        return evaluation.evaluate(ensemble, opened, metric)
+        return evaluation.evaluate(self.planner, self._ready(), self._opened(parts), metric)
+
+    def distill(
+        self,
+        X: Any,
+        *,
+        labelled: Any = None,
+        validation: Any = None,
+        student: Any = None,
+        metric: Any = None,
+        weighted: bool = True,
+        epochs: int | None = None,
+        rate: float | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        runner: Runner | None = None,
+    ) -> Any:
+        """A new model of the same kind, which has learned the plan's outputs on unlabelled `X`.
+
+        Args:
+            labelled: The training inputs and labels, as (X, y) or a DataLoader.
+            validation: The same, held out. If the student is no better on them by `metric`, you
+                get a copy of the original.
+            student: The model to train instead: a torch module, or a scikit-learn estimator.
+            weighted: Trust each of the teacher's outputs by 1 − its standard deviation.
+            epochs: Over X, for a torch model. By default 3 to 12, more where X is small.
+            rate: The largest step of a torch model, as a share of each layer's weights.
+            folder: Keeps the work, so that another process can resume it. It is removed at the end.
+            runner: Where the teacher's pass runs, such as a `gtta.cluster.Cluster`.
+        """
+        from gtta.distillation.stage import Distillation
+
+        plan = self._ready().plan
+        if epochs is not None:
+            check_count("epochs", epochs, 10_000)
+        if rate is not None:
+            check_range("rate", rate, 1e-9, 1)
+        known, held = _as_pair("labelled", labelled), _as_pair("validation", validation)
+        if held:  # labels that cannot be used fail before the work
+            evaluation.check_labels(plan, *next(self._opened(self._parts(*held, None)))[:2], metric)
+        how = student, weighted, epochs, rate, folder, runner
+        stage = Distillation(self.planner, plan, self._options, *how)
+        parts = held and self._opened(self._parts(*held, None))
+        model, self.distill_report_ = stage.run(X, known, parts, metric)
+        if self.distill_report_.refusal:
+            warnings.warn(self.distill_report_.summary, GTTAWarning, 2)
+        return model
 
     def sweep(
         self,
@@ -219,7 +263,7 @@ class GTTA:
         The view is `Feature` by default. The first row, with n = 0, is the plain model.
         """
         plan = self._ready().plan
-        return sweep(self._planner, plan, *self._labelled(X, y), view or Feature(), n, sigma)
+        return sweep(self.planner, plan, *self._labelled(X, y), view or Feature(), n, sigma)
 
     def as_module(self) -> Any:
         """A `torch.nn.Module` that runs the plan, and is called as the model is."""
@@ -227,11 +271,11 @@ class GTTA:
         require("torch", "images")
         from gtta.module import TTAModule
 
-        return TTAModule(self, self._planner.committee)
+        return TTAModule(self, self.planner.committee)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan. It holds neither the model nor any code."""
-        plan, planner = self._ready().plan, self._planner
+        plan, planner = self._ready().plan, self.planner
         views = planner.named_views(plan, planner.open(plan, plan.schema.probe())) or None
         settings = {
             "views": views,
@@ -254,7 +298,7 @@ class GTTA:
         if plan.fingerprint is not None:
             other = f"{path} was made with another model"
             try:
-                outputs = tta._planner.on_probe(plan)
+                outputs = tta.planner.on_probe(plan)
             except Exception as error:
                 raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
             if outputs.shape != plan.fingerprint.shape or not plan.schema.same_outputs(
@@ -265,7 +309,7 @@ class GTTA:
         return tta
 
     def _learn(self, X: Any) -> tuple[Plan, Data]:
-        return self._planner.learn(X, self.task, self.output, self._options, self.seed)
+        return self.planner.learn(X, self.task, self.output, self._options, self.seed)
 
     def _adopt(self, report: Report) -> Self:
         self.plan_, self.report_ = report.plan, report
@@ -275,11 +319,19 @@ class GTTA:
         if not hasattr(self, "plan_"):
             self.inspect()
         if self._ensemble is None or self._ensemble.plan is not self.plan_:
-            self._ensemble = self._planner.ensemble(self.plan_)
+            self._ensemble = self.planner.ensemble(self.plan_)
         return self._ensemble
 
+    def _parts(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Any, Any, Any]]:
+        check_order(X, y=y, groups=groups)
+        stream = self._ready().plan.schema.parts(X)
+        return labelled_parts(stream, y, groups) if stream else [(X, y, groups)]
+
+    def _opened(self, parts: Iterable[tuple[Any, Any, Any]]) -> Iterator[tuple[Data, Any, Any]]:
+        return ((*self._labelled(X, y), groups) for X, y, groups in parts)
+
     def _labelled(self, X: Any, y: Any) -> tuple[Data, Any]:
-        data = self._planner.open(self.plan_, X)
+        data = self.planner.open(self.plan_, X)
         if y is None and data.labels is None:
             raise ValueError("This needs labels. Pass y.")
         return data, data.labels if y is None else y
@@ -291,6 +343,16 @@ class GTTA:
 def _as_tuple(one_or_more: Any) -> tuple[Any, ...]:
     several = isinstance(one_or_more, Iterable) and not isinstance(one_or_more, str)
     return tuple(one_or_more) if several else (one_or_more,)
+
+
+def _as_pair(keyword: str, given: Any) -> tuple[Any, Any] | None:
+    if is_loader(given):
+        return given, None
+    if given is not None and not (isinstance(given, tuple | list) and len(given) == 2):
+        raise TypeError(f"{keyword} must be a pair (X, y), or a DataLoader that gives labels.")
+    if given:
+        check_order(given[0], y=given[1])
+    return (given[0], given[1]) if given else None
 
 
 def _named(views: Any) -> tuple[ViewLike, ...] | None:

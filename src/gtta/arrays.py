@@ -1,6 +1,6 @@
 """The few array operations that NumPy and torch do not spell alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import array_api_compat
@@ -11,6 +11,10 @@ Array: TypeAlias = Any  # a NumPy array or a torch tensor
 
 def is_tensor(x: object) -> bool:
     return array_api_compat.is_torch_array(x)
+
+
+def has_gradient(x: object) -> bool:
+    return getattr(x, "requires_grad", False)
 
 
 def namespace(x: Array) -> Any:
@@ -36,13 +40,37 @@ def spread_over(x: Array, ndim: int) -> Array:
     return x.reshape((*x.shape, *(1,) * (ndim - x.ndim)))
 
 
-def joined(parts: Sequence[Any], order: np.ndarray | None = None) -> Any:
-    """The rows of all parts, in the given order: one array where shapes agree, else a list."""
-    if len({np.shape(part[0]) for part in parts}) > 1 or any(isinstance(p, list) for p in parts):
-        rows = [row for part in parts for row in part]
-        return rows if order is None else [rows[place] for place in order]
-    whole = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    return whole if order is None or (np.diff(order) > 0).all() else whole[order]
+def objects(items: Iterable[Any]) -> np.ndarray:
+    """An array with one item in each place, whatever the items are."""
+    return np.fromiter(items, object)
+
+
+def joined(parts: Sequence[Any]) -> Any:
+    """The rows of all parts: one array where shapes agree, else a list."""
+    if any(isinstance(p, list) for p in parts) or len({part.shape[1:] for part in parts}) > 1:
+        return [row for part in parts for row in part]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+class Filling:
+    """Rows that arrive in any order, copied into one array, or into a list once shapes differ.
+
+    Keeping the parts instead would double the peak, and scatter the heap between the model's calls.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self.whole: Any = None
+
+    def put(self, rows: np.ndarray, part: np.ndarray) -> None:
+        if self.whole is None:
+            self.whole = np.empty((self.count, *part.shape[1:]), part.dtype)
+        if isinstance(self.whole, np.ndarray) and self.whole.shape[1:] == part.shape[1:]:
+            self.whole[rows] = part
+            return
+        self.whole = self.whole if isinstance(self.whole, list) else list(self.whole)
+        for row, values in zip(rows, part, strict=True):
+            self.whole[row] = values
 
 
 def take(x: Array, indices: Array, axis: int) -> Array:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from gtta.ensemble import Ensemble
 from gtta.inputs import Data
 from gtta.labels import check_shapes, read_targets, sampled_maps
@@ -26,14 +24,10 @@ def calibrate(ensemble: Ensemble, data: Data, y: Any) -> Plan:
     rows = data.sample_rows(_MOST_MAPS if plan.schema.dense else _MOST_INPUTS, plan.seed)
     if plan.schema.dense:
         rows, data, targets = sampled_maps(task, data, y, rows, plan.seed)
-        cache = Cache([ensemble], data)
-        cache.fill([step.view for step in mixture.steps])
-        for error in cache.errors.values():
-            raise error
-        outcome = cache.replay(mixture, np.arange(len(data)))
+        outcome = Cache([ensemble], data).result(mixture)
     else:
         targets = read_targets(task, data, y)[rows]
         outcome = ensemble.run(data.take(rows), mixture)
     check_shapes(targets, outcome.mean)
-    calibration = task.calibration(task.finish(outcome), targets, mixture.widths)
+    calibration = task.calibration(outcome, targets, mixture.widths)
     return replace(plan, mixture=replace(mixture, calibration=calibration))

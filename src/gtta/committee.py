@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, to_numpy
+from gtta.arrays import Array, has_gradient, to_numpy
+from gtta.boxes import as_boxes
 from gtta.description import Gives, Needs
 from gtta.inputs import Batch
 from gtta.models import Adapter, adapt, select_output
@@ -17,8 +18,9 @@ Respond = Callable[[Batch, Array], Array]  # candidates to outputs, both (passes
 
 
 class Committee:
-    def __init__(self, members: Sequence[Adapter], select: str | int | None) -> None:
-        self.members, self.select = members, select
+    def __init__(self, models: Sequence[Any], select: str | int | None) -> None:
+        members = [adapt(model) for model in models]
+        self.originals, self.members, self.select = models, members, select
         first = members[0].needs
         if any((m.needs.columns, m.needs.width) != (first.columns, first.width) for m in members):
             raise ValueError("The models of a list must be trained on the same columns, in order.")
@@ -33,7 +35,7 @@ class Committee:
         models = model if isinstance(model, list | tuple) else [model]
         if not models:
             raise ValueError("The list of models is empty.")
-        return cls([adapt(one) for one in models], select)
+        return cls(models, select)
 
     def only(self, member: int) -> Self:
         return type(self)([self.members[member]], self.select)
@@ -48,7 +50,9 @@ class Committee:
         ]
 
     def _ask(self, member: Adapter, X: Any, count: int) -> Any:
-        result = select_output(member(X), self.select, count)
+        result = member(X)
+        found = as_boxes(result, count) if self.select is None else None
+        result = select_output(result, self.select, count) if found is None else found
         if np.shape(result)[:1] != (count,):
             raise ValueError(
                 f"The model got {count} inputs and returned shape {tuple(np.shape(result))}. "
@@ -71,8 +75,9 @@ class Committee:
 
         def respond(batch: Batch, candidates: Array) -> Array:
             results = zip(readers, self.results(batch, candidates), strict=True)
-            first, *others = (read(result, batch.values) for read, result in results)
-            soft = sum(others, first) / len(readers) if others else first
+            # A student's result stays a tensor, or it would lose its gradient.
+            each = [read(x, x if has_gradient(x) else batch.values) for read, x in results]
+            soft = task.pooled(each) if len(each) > 1 else each[0]
             return soft.reshape((len(candidates), len(batch), *soft.shape[1:]))
 
         return respond

@@ -11,7 +11,6 @@ from scipy.special import stdtrit
 from gtta.tasks.metrics import Metric
 
 LEVEL = 0.95
-_RESAMPLES = 200
 _MOST_RESAMPLED = 20_000  # groups in one resample; the spread is then scaled to the full size
 
 
@@ -55,11 +54,17 @@ class Change:
         kind = "relative" if self.is_relative else "absolute"
         return {"estimate": self.estimate, "interval": list(self.interval), "kind": kind}
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> tuple[str, str]:
+        """The estimate and its interval, in words."""
         style = "+.1%" if self.is_relative else "+.4f"
         low, high = self.interval
-        interval = f" ({LEVEL:.0%} interval {low:{style}} to {high:{style}})"
-        return f"{self.estimate:{style}}{interval if np.isfinite(self.reach) else ''}"
+        interval = f"{LEVEL:.0%} interval {low:{style}} to {high:{style}}"
+        return f"{self.estimate:{style}}", interval if np.isfinite(self.reach) else ""
+
+    def __str__(self) -> str:
+        estimate, interval = self.parts
+        return f"{estimate} ({interval})" if interval else estimate
 
 
 class Tally:
@@ -86,7 +91,8 @@ def compare(metric: Metric, before: np.ndarray, after: np.ndarray, groups: np.nd
     change = Change(metric.of(before), metric.of(after), metric.higher_is_better)
     groups = np.unique(groups, return_inverse=True)[1]
     count = int(groups.max()) + 1
-    if np.allclose(before, after, rtol=1e-10, atol=0):
+    opaque = before.dtype == object
+    if change.before == change.after if opaque else np.allclose(before, after, 1e-10, 0):
         return replace(change, after=change.before, reach=0.0)
     if count < 3:
         return change
@@ -114,7 +120,7 @@ def _bootstrap_error(
     rng, count = np.random.default_rng(0), int(groups.max()) + 1
     drawn = min(count, _MOST_RESAMPLED)
     estimates = []
-    for _ in range(_RESAMPLES):
+    for _ in range(metric.resamples):
         times = np.bincount(rng.integers(count, size=drawn), minlength=count)
         rows = np.repeat(np.arange(len(groups)), times[groups])
         with suppress(ValueError, ZeroDivisionError):  # a resample can lack a class, or any loss

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 _MOST_SCORES = 2**16
-_PRIOR_SLOPES, _PRIOR_INPUTS = np.array([0.25, 0, 0]), 20
+_PRIOR_SLOPE, _PRIOR_INPUTS = 0.25, 20
 _TRUST = 0.8  # widths that follow the errors fully would be longer on average
 
 
@@ -26,16 +26,24 @@ class Widths:
     slopes: np.ndarray
 
     @classmethod
-    def fit(cls, mean: np.ndarray, std: np.ndarray, targets: np.ndarray | None = None) -> Self:
-        """From held-out errors. Without them, widths grow gently with the spread."""
+    def fit(
+        cls, mean: np.ndarray, std: np.ndarray, targets: np.ndarray | None = None, growth: float = 0
+    ) -> Self:
+        """From held-out errors. Without them, widths grow gently with the spread.
+
+        `growth` is how they are expected to grow with the prediction.
+        """
+        prior = np.array([_PRIOR_SLOPE, growth, 0])
         mean, std = _columns(mean), _columns(std)
         # The spread is often exactly zero, as for a tree or after an early exit.
         floor, scale = (np.where(x > 0, x, 1) for x in (std.mean(axis=0) / 3, mean.std(axis=0)))
-        slopes = np.tile(_PRIOR_SLOPES[:, None], len(floor))
+        slopes = np.tile(prior[:, None], len(floor))
         widths = cls(floor, mean.mean(axis=0), scale, slopes)
         if targets is not None:
             errors, features = np.abs(_columns(targets) - mean).T, widths._features(mean, std).T
-            slopes = np.transpose([_slopes(*pair) for pair in zip(features, errors, strict=True)])
+            slopes = np.transpose(
+                [_slopes(*pair, prior) for pair in zip(features, errors, strict=True)]
+            )
         return cls(floor, widths.centre, scale, slopes)
 
     def _features(self, mean: np.ndarray, std: np.ndarray) -> np.ndarray:
@@ -53,6 +61,7 @@ class Calibration:
     scores: np.ndarray  # in order, with a column for each target
     widths: Widths | None = None  # for numbers
     multilabel: bool = False
+    counts: bool = False  # whether the numbers are whole, from 0
 
     @classmethod
     def of_numbers(
@@ -69,21 +78,22 @@ class Calibration:
         return cls(len(mean), _ordered(scores.reshape(-1, 1)), multilabel=multilabel)
 
     def interval(self, mean: np.ndarray, std: np.ndarray, level: float) -> np.ndarray:
-        """Half the interval's length."""
+        """Its two ends, on axis 1."""
         if self.widths is None:
             raise ValueError("interval is for numbers. For classes, call label_set.")
-        halves = self._quantile(level) * self.widths(mean, std)
-        if mean.ndim == 1:
-            return halves[:, 0]
-        return np.moveaxis(halves.reshape(len(mean), *mean.shape[2:], -1), -1, 1)
+        halves = self.quantile(level) * self.widths(mean, std)
+        halves = np.moveaxis(halves.reshape(len(mean), *mean.shape[2:], -1), -1, 1)
+        halves = np.floor(halves + 1e-9) if self.counts else halves
+        ends = np.stack([mean + sign * halves.reshape(mean.shape) for sign in (-1, 1)], axis=1)
+        return ends.clip(0).astype(np.int64) if self.counts else ends
 
     def label_set(self, mean: np.ndarray, level: float) -> np.ndarray:
         if self.widths is not None:
             raise ValueError("label_set is for classes. For numbers, call interval.")
         # The slack keeps rounding from breaking a tie, which a tree's probabilities are full of.
-        return _doubts(mean, self.multilabel) <= self._quantile(level)[0] * (1 + 1e-12)
+        return _doubts(mean, self.multilabel) <= self.quantile(level)[0] * (1 + 1e-12)
 
-    def _quantile(self, level: float) -> np.ndarray:
+    def quantile(self, level: float) -> np.ndarray:
         if not isinstance(level, Real) or not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
         if self.inputs < (needed := math.ceil(level / (1 - level) - 1e-9)):
@@ -112,19 +122,19 @@ def _ordered(scores: np.ndarray) -> np.ndarray:
     return np.sort(scores, axis=0)[ends.astype(int) - 1]
 
 
-def _slopes(features: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _slopes(features: np.ndarray, errors: np.ndarray, prior: np.ndarray) -> np.ndarray:
     """Those under which the errors are likeliest, if their sizes are exponential."""
     from scipy.optimize import minimize
 
     if not errors.any():
-        return _PRIOR_SLOPES
+        return prior
     centred, errors = (
         features - features.mean(axis=0),
         np.minimum(errors, np.quantile(errors, 0.99, method="higher")),
     )
 
     def cost(slopes: np.ndarray) -> float:
-        prior = _PRIOR_INPUTS / len(errors) * ((slopes - _PRIOR_SLOPES) ** 2).sum()
-        return np.log(np.mean(errors * np.exp(-centred @ slopes)) + 1e-300) + prior
+        pull = _PRIOR_INPUTS / len(errors) * ((slopes - prior) ** 2).sum()
+        return np.log(np.mean(errors * np.exp(-centred @ slopes)) + 1e-300) + pull
 
-    return _TRUST * minimize(cost, _PRIOR_SLOPES).x
+    return _TRUST * minimize(cost, prior).x

@@ -42,6 +42,9 @@ class Needs:
     # Of a bare model that states its input's shape. They are used if it is given pictures.
     stated_preparation: Preparation | None = None
     layout: str | None = None
+    # Of a detector: the size at which it wants an image of the given size.
+    network_size: Callable[[Sequence[int]], Sequence[int]] | None = None
+    mel_bands: int | None = None  # of a speech model's spectrogram
     place: Callable[[Any], Any] | None = None  # moves a tensor to the model's device, as floats
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gtta import progress
-from gtta.arrays import Array, namespace, to_numpy
+from gtta.arrays import Array, namespace, objects, to_numpy
 from gtta.committee import Respond
 from gtta.errors import GTTAWarning, is_out_of_memory, some
 from gtta.geometry import Route, Size
@@ -37,8 +37,7 @@ Fetch = Callable[[np.ndarray, Sequence[View]], Iterator[tuple[np.ndarray, Passes
 
 def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -> Outcome:
     """Run a mixture on the inputs at `positions`, whether a model or a cache gives the outputs."""
-    if mixture.is_plain:  # there is nothing to vote on
-        task = replace(task, combine="mean")  # type: ignore[type-var]
+    task = task.under(mixture.is_plain, mixture.beams)
     views = [step.view for step in mixture.steps]
     weights = np.array([step.weight / step.view.n for step in mixture.steps])
     temperatures = np.array([step.temperature for step in mixture.steps])
@@ -79,7 +78,7 @@ class Ensemble:
     def run(self, data: Data, mixture: Mixture) -> Outcome:
         task = self.plan.task
         # A reducer that keeps every output gets fewer inputs at a time, so memory stays level.
-        keeps = task.combine == "median" or mixture.agreement_scales is not None
+        keeps = task.keeps_outputs or mixture.agreement_scales is not None
         # Few inputs stay after an early exit, so a batch starts with as many as one call takes.
         first = Mixture(mixture.steps[: mixture.exits[0][0]]) if mixture.exits else mixture
         per_input = mixture.passes if keeps else min(first.passes, _PASSES_PER_CALL)
@@ -87,12 +86,15 @@ class Ensemble:
         def work(batch: Batch, fetch: Fetch) -> Outcome:
             return combine(task, mixture, batch.positions, fetch).mapped(batch.in_own_order)
 
-        with progress.bar("Predicting", len(data)) as advance:
-            outcomes, order = self._each_batch(data, per_input, work, advance)
-        outcome = Outcome.join(outcomes, order)
+        outcome = task.gather(len(data), self._each_batch("Predicting", data, per_input, work))
         if outcome.failed.any():
             warnings.warn(not_finite_note(data.positions[outcome.failed > 0]), GTTAWarning, 3)
         return outcome
+
+    def one_pass(self, batch: Batch, view: View, draw: int) -> Passes:
+        outputs = self.respond(batch, self._candidates(batch, view, range(draw, draw + 1)))
+        located = self.plan.schema.located
+        return self._moved_back(batch, view, draw, outputs[0]) if located else Passes(outputs)
 
     def outputs(self, data: Data, views: Sequence[View]) -> dict[View, Passes | Exception]:
         """Every pass of each view, on a sample of any pixels, or the error that the view caused."""
@@ -123,41 +125,36 @@ class Ensemble:
             return recorded
 
         per_input = min(max(view.n for view in views), _PASSES_PER_CALL)
-        with progress.bar("Trying views", len(data)) as advance:
-            parts, order = self._each_batch(data, per_input, work, advance)
+        rows, parts = zip(*self._each_batch("Trying views", data, per_input, work), strict=True)
+        order = np.argsort(np.concatenate(rows), kind="stable")
         return {
             view: errors.get(view) or join_passes([part.pop(view) for part in parts], order)
             for view in views
         }
 
     def _each_batch(
-        self,
-        data: Data,
-        per_input: int,
-        work: Callable[[Batch, Fetch], _Result],
-        advance: Callable[[float], None],
-    ) -> tuple[list[_Result], np.ndarray]:
-        """The result for each batch, and the order that turns their inputs back into the data's."""
-        results, positions = [], []
-        for whole in data.batches(max(data.batch_size // per_input, 1)):
-            waiting = [whole]
-            while waiting:
-                batch = waiting.pop()
-                size = max(int(min(data.batch_size, self._fits) / batch.bulk), 1)
-                if len(batch) > size:
-                    waiting += map(batch.take, np.array_split(np.arange(len(batch)), 2)[::-1])
-                    continue
-                try:
-                    results.append(work(batch, self._fetch(batch, size)))
-                except Exception as error:
-                    if size == 1 or not is_out_of_memory(error):
-                        raise
-                    self._fits = size // 2 * batch.bulk
-                    waiting.append(batch)
-                    continue
-                positions.append(batch.positions)
-                advance(len(batch))
-        return results, np.argsort(np.concatenate(positions), kind="stable")
+        self, title: str, data: Data, per_input: int, work: Callable[[Batch, Fetch], _Result]
+    ) -> Iterator[tuple[np.ndarray, _Result]]:
+        """The result for each batch, after the places of its inputs in the data."""
+        with progress.bar(title, data.extent) as advance:
+            for whole in data.batches(max(data.batch_size // per_input, 1)):
+                waiting = [whole]
+                while waiting:
+                    batch = waiting.pop()
+                    size = max(int(min(data.batch_size, self._fits) / batch.bulk), 1)
+                    if len(batch) > size:
+                        waiting += map(batch.take, np.array_split(np.arange(len(batch)), 2)[::-1])
+                        continue
+                    try:
+                        result = work(batch, self._fetch(batch, size))
+                    except Exception as error:
+                        if size == 1 or not is_out_of_memory(error):
+                            raise
+                        self._fits = size // 2 * batch.bulk
+                        waiting.append(batch)
+                        continue
+                    yield np.searchsorted(data.positions, batch.positions), result
+                    advance(batch.extent)
 
     def _fetch(self, whole: Batch, size: int) -> Fetch:
         def fetch(rows: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
@@ -172,7 +169,7 @@ class Ensemble:
                     passes = [
                         (i, draw) for i, own in zip(places, spans, strict=True) for draw in own
                     ]
-                    if self.plan.schema.dense:
+                    if self.plan.schema.located:
                         for (place, draw), output in zip(passes, outputs, strict=True):
                             yield (
                                 np.array([place]),
@@ -191,10 +188,12 @@ class Ensemble:
 
     def _moved_back(self, batch: Batch, view: View, draw: int, output: Array) -> Passes:
         route = self._route(view, tuple(batch.values.shape[-2:]), draw)
+        if not self.plan.schema.dense:
+            return Passes(objects(found.moved_back(route) for found in output)[None])
         return Passes(route.undo(output)[None], route.covered and route.covered.beside(output))
 
     def _find_route(self, view: View, size: Size, draw: int) -> Route:
-        return Route(view.route(size, draw, self.plan.seed))
+        return Route(size, view.route(size, draw, self.plan.seed))
 
 
 def join_passes(parts: Sequence[Passes], order: np.ndarray) -> Passes:

@@ -12,6 +12,10 @@ class GTTAWarning(UserWarning):
     """A result was produced, but not quite in the way that was asked for."""
 
 
+class BrokenFile(ValueError):
+    """An image, video or recording that cannot be used. The message names it."""
+
+
 def some(items: Collection[Any], most: int = 5) -> str:
     """The first few items, for a message."""
     shown = ", ".join(repr(_native(item)) for item in islice(items, most))

@@ -1,7 +1,8 @@
 """The plain model against a plan, on labelled inputs that may arrive in parts."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,43 @@ from gtta import progress
 from gtta.comparison import Tally
 from gtta.ensemble import Ensemble
 from gtta.inputs import Data
-from gtta.labels import check_shapes, one_for_each, read_groups, read_maps, read_targets
+from gtta.labels import check_shapes, read_maps, read_targets, sampled_maps
 from gtta.plan import Mixture, Plan
-from gtta.planning import NOTHING_TO_PERTURB
+from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report, measured
+from gtta.report.evidence import Evidence
+from gtta.splits import one_for_each, read_groups
 from gtta.tasks.reducers import Outcome
 
 _MAPS_AT_ONCE = 8
 
+Run = Callable[[Data], dict[str, Outcome]]  # by who gave it: "plain", "tta", perhaps "student"
+Scored = Iterator[tuple[Any, np.ndarray, dict[str, Outcome]]]  # rows, their targets and outcomes
 
-def evaluate(ensemble: Ensemble, parts: Iterable[tuple[Data, Any, Any]], metric: Any) -> Report:
+
+def evaluate(
+    planner: Planner,
+    ensemble: Ensemble,
+    parts: Iterable[tuple[Data, Any, Any]],
+    metric: Any,
+    student: Callable[[Data], Outcome] | None = None,
+) -> Report:
     """Each part holds inputs, their labels, and their groups or None."""
     plan, task = ensemble.plan, ensemble.plan.task
-    tally, seconds, start = None, np.zeros(2), 0
+    mixtures = {"plain": Mixture(), "tta": plan.mixture}
+    runs: dict[str, Any] = {who: partial(ensemble.run, mixture=x) for who, x in mixtures.items()}
+    runs |= {"student": student} if student else {}
+    seconds = dict.fromkeys(runs, 0.0)
+
+    def run(data: Data) -> dict[str, Outcome]:
+        outcomes = {}
+        for who, outcome_of in runs.items():
+            began = time.perf_counter()
+            outcomes[who] = outcome_of(data)
+            seconds[who] += time.perf_counter() - began
+        return outcomes
+
+    tally, evidence, start = None, None, 0
     hashes, groups, passes = [], [], []
     for data, y, part_groups in parts:
         data.positions, start = data.positions + start, start + len(data)
@@ -31,12 +56,14 @@ def evaluate(ensemble: Ensemble, parts: Iterable[tuple[Data, Any, Any]], metric:
             together = one_for_each("groups", part_groups, len(data))
         hashes.append(data.hashes())
         score = _scored_maps if plan.schema.dense else _scored
-        for rows, targets, plain, mean, used in score(ensemble, data, y, seconds):
-            check_shapes(targets, plain)
+        for rows, targets, outcomes in score(plan, run, data, y):
+            means = {who: outcome.mean for who, outcome in outcomes.items()}
+            check_shapes(targets, plain := means["plain"])
             tally = tally or Tally([task.metric(metric, targets), *task.reported()])
-            tally.add(targets, {"plain": plain, **_tempered(plan, plain), "tta": mean})
+            tally.add(targets, {"plain": plain, **_tempered(plan, plain), **means})
+            evidence = evidence or Evidence.of(planner, plan, data, y, tally.metrics[0])
             groups.append(together[rows])
-            passes.append(used)
+            passes.append(outcomes["tta"].passes)
     if tally is None:
         raise ValueError("Every pixel of these masks is ignored.")
     notes = [] if plan.schema.can_vary else [NOTHING_TO_PERTURB]
@@ -50,44 +77,41 @@ def evaluate(ensemble: Ensemble, parts: Iterable[tuple[Data, Any, Any]], metric:
         tally,
         read_groups(np.concatenate(groups), sum(map(len, groups))),
         passes=float(np.concatenate(passes).mean()),
-        seconds=tuple(seconds.tolist()),
+        seconds=(seconds["plain"], seconds["tta"]),
         notes=tuple(notes),
+        evidence=evidence,
     )
 
 
-Scored = Iterator[tuple[Any, ...]]  # rows, their targets, plain and TTA outputs, and passes
+def check_labels(plan: Plan, data: Data, y: Any, metric: Any) -> None:
+    if plan.schema.dense:
+        targets = sampled_maps(plan.task, data, y, data.sample_rows(16, 0), 0)[2]
+    else:
+        targets = read_targets(plan.task, data, y)
+    plan.task.metric(metric, targets)
 
 
-def _scored(ensemble: Ensemble, data: Data, y: Any, seconds: np.ndarray) -> Scored:
-    targets = read_targets(ensemble.plan.task, data, y)
-    plain, tta = _both(ensemble, data, seconds)
-    yield slice(None), targets, plain.mean, tta.mean, tta.passes
+def _scored(plan: Plan, run: Run, data: Data, y: Any) -> Scored:
+    yield slice(None), read_targets(plan.task, data, y), run(data)
 
 
-def _scored_maps(ensemble: Ensemble, data: Data, y: Any, seconds: np.ndarray) -> Scored:
+def _scored_maps(plan: Plan, run: Run, data: Data, y: Any) -> Scored:
     """One image at a time, with its labelled pixels on the last axis."""
-    task, step = ensemble.plan.task, max(data.batch_size, _MAPS_AT_ONCE)
-    axes = ensemble.plan.schema.dense
+    task, step, axes = plan.task, max(data.batch_size, _MAPS_AT_ONCE), plan.schema.dense
+
+    def picked(outcome: Outcome, place: int, pixels: np.ndarray) -> Outcome:
+        maps = (outcome.mean[place], outcome.std[place])
+        mean, std = (x.reshape(1, *x.shape[:-axes], -1).take(pixels, -1) for x in maps)
+        return Outcome(mean, std, outcome.passes[[place]], outcome.failed[[place]])
+
     with progress.bar("Evaluating", len(data)) as advance:
         for start in range(0, len(data), step):
             rows = np.arange(start, min(start + step, len(data)))
-            maps = list(read_maps(task, data, y, rows))
-            outcomes = _both(ensemble, data.take(rows), seconds)
+            maps, outcomes = list(read_maps(task, data, y, rows)), run(data.take(rows))
             for row, labels, pixels in maps:
-                means = (outcome.mean[row - start] for outcome in outcomes)
-                plain, mean = (m.reshape(1, *m.shape[:-axes], -1).take(pixels, -1) for m in means)
-                targets = task.targets(labels[None].take(pixels, -1))
-                yield [row], targets, plain, mean, outcomes[1].passes[[row - start]]
+                own = {who: picked(x, row - start, pixels) for who, x in outcomes.items()}
+                yield [row], task.targets(labels[None].take(pixels, -1)), own
             advance(len(rows))
-
-
-def _both(ensemble: Ensemble, data: Data, seconds: np.ndarray) -> list[Outcome]:
-    outcomes = []
-    for place, mixture in enumerate((Mixture(), ensemble.plan.mixture)):
-        start = time.perf_counter()
-        outcomes.append(ensemble.run(data, mixture))
-        seconds[place] += time.perf_counter() - start
-    return outcomes
 
 
 def _tempered(plan: Plan, plain: np.ndarray) -> dict[str, np.ndarray]:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property, reduce
 from operator import iadd
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Size = tuple[int, int]  # height and width
 class Move(ABC):
     size: Size  # of the moved image
     inside: np.ndarray | None = None  # which of the original's pixels it shows; None for all
+    any_scale = False  # whether `undo` takes a map that is coarser than the image
 
     @abstractmethod
     def apply(self, images: Array) -> Array:
@@ -24,8 +26,14 @@ class Move(ABC):
     def undo(self, maps: Array) -> Array:
         """Maps of the moved image, laid on the original. What was not shown gets a nearby value."""
 
+    @abstractmethod
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        """Where points of the moved image lay before. The last axis holds (x, y) from a corner."""
+
 
 class Mirror(Move):
+    any_scale = True
+
     def __init__(self, size: Size, axis: int) -> None:
         self.size, self.axis = size, axis
 
@@ -37,9 +45,14 @@ class Mirror(Move):
     def undo(self, maps: Array) -> Array:
         return _flipped(maps, self.axis)
 
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        return np.where([self.axis == -1, self.axis == -2], self.size[::-1] - points, points)
+
 
 class QuarterTurns(Move):
     """Anticlockwise."""
+
+    any_scale = True
 
     def __init__(self, size: Size, turns: int) -> None:
         self.size, self.turns = (size[1], size[0]) if turns % 2 else size, turns
@@ -49,6 +62,13 @@ class QuarterTurns(Move):
 
     def undo(self, maps: Array) -> Array:
         return _turned(maps, -self.turns)
+
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        height, width = self.size
+        for _ in range(self.turns):
+            points = np.stack([height - points[..., 1], points[..., 0]], axis=-1)
+            height, width = width, height
+        return points
 
 
 class Window(Move):
@@ -77,12 +97,22 @@ class Window(Move):
     def undo(self, maps: Array) -> Array:
         return self._back[1](self._back[0](maps, -2), -1)
 
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        _, start, step, _ = np.transpose(self._axes[::-1])
+        return start + points * step
+
 
 class Route:
-    """Moves, one after another."""
+    """Moves, one after another, of an image of the given size."""
 
-    def __init__(self, moves: Sequence[Move]) -> None:
-        self.moves = moves
+    def __init__(self, size: Size, moves: Sequence[Move]) -> None:
+        self.size, self.moves = size, moves
+        self.moved_size = moves[-1].size if moves else size
+
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        for move in reversed(self.moves):
+            points = move.origins(points)
+        return points
 
     def undo(self, maps: Array) -> Array:
         for move in reversed(self.moves):
@@ -100,6 +130,13 @@ class Route:
             if share is not None and share.ndim == 2:
                 share = share[None]  # an axis for a flip of depth to turn
         return None if share is None else Constant(share[0] > 0.99)
+
+
+class Located(ABC):
+    """One image's output that has places in it, and is no map of the image's own size."""
+
+    @abstractmethod
+    def moved_back(self, route: Route) -> Self: ...
 
 
 def resize(images: Array, size: Sequence[int]) -> Array:

@@ -6,19 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import is_tensor, to_numpy
+from gtta.arrays import is_tensor
 from gtta.errors import some
 from gtta.inputs import Data
+from gtta.splits import one_for_each
 from gtta.tasks import Task
 
 _MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
-
-
-def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
-    array = to_numpy(values)
-    if array.shape != (count,):
-        raise ValueError(f"There are {count} inputs, but {name} has shape {array.shape}.")
-    return array
 
 
 def read_targets(task: Task, data: Data, y: Any) -> np.ndarray:
@@ -39,6 +33,16 @@ def read_maps(
         labels = data.label_map(row, y[row])
         if len(pixels := np.flatnonzero(task.labelled(labels))):
             yield row, labels, pixels
+
+
+def whole_map(task: Task, data: Data, y: Any, row: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """A row's targets, with its pixels on the last axis, and a weight of 0 on unlabelled ones."""
+    for _, labels, pixels in read_maps(task, data, y, np.array([row])):
+        known = task.targets(labels[None][..., pixels])[0]
+        targets, weights = np.zeros((2, *known.shape[:-1], labels.shape[-1]), np.float32)
+        targets[..., pixels], weights[..., pixels] = known, 1
+        return targets, weights
+    return None
 
 
 def sampled_maps(
@@ -79,16 +83,6 @@ def labelled_parts(
     for name, column in (("labels", y), ("groups", groups)):
         if column is not None and len(column) != start:
             raise ValueError(f"There are {start} inputs but {len(column)} {name}.")
-
-
-def read_groups(groups: Any, count: int) -> np.ndarray:
-    """A code from 0 for each input's group. Without groups, each input is its own."""
-    if groups is None:
-        return np.arange(count)
-    codes = pd.factorize(one_for_each("groups", groups, count))[0]
-    if len(gaps := np.flatnonzero(codes < 0)):
-        raise ValueError(f"groups is missing at inputs {some(gaps)}.")
-    return codes
 
 
 def read_folds(folds: Any, count: int, models: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A plan as plain data: which passes to run, and how much each counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,6 +29,7 @@ class Mixture:
     exits: tuple[tuple[int, float], ...] = ()
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
+    beams: int = 1  # how many texts a decoder follows at once
     # These describe this very mixture's errors, so a new mixture starts without them.
     widths: Widths | None = field(default=None, compare=False)
     calibration: Calibration | None = field(default=None, compare=False)
@@ -38,7 +40,17 @@ class Mixture:
 
     @property
     def is_plain(self) -> bool:
-        return all(step.view == Plain() for step in self.steps)
+        return self.beams == 1 and all(step.view == Plain() for step in self.steps)
+
+
+def alone(view: View) -> Mixture:
+    return Mixture((Step(view),))
+
+
+def evenly(views: Sequence[View]) -> Mixture:
+    """Every pass counts alike."""
+    total = sum(view.n for view in views)
+    return Mixture(tuple(Step(view, view.n / total) for view in views))
 
 
 @dataclass(frozen=True, eq=False)

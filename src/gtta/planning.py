@@ -10,10 +10,10 @@ from gtta.arrays import Array, to_numpy
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
 from gtta.inputs import Batch, Data, InputOptions, learn_schema
-from gtta.plan import Plan
+from gtta.plan import Plan, alone
 from gtta.report import Report, unmeasured
 from gtta.tasks import Task, settle_task
-from gtta.tuning import STRATEGIES, Strategy, unlabelled
+from gtta.tuning import Strategy, strategy_for, unlabelled
 from gtta.tuning.cache import Cache
 from gtta.views import Custom, Plain, Subspace, View
 from gtta.views.base import Lesson
@@ -69,7 +69,7 @@ class Planner:
             Plain()
         ]
         assert not isinstance(passes, Exception)
-        return plan.task.magnified(passes.outputs[0].astype(np.float64), floor=1e-5)
+        return plan.task.fingerprint(passes.outputs[0])
 
     def named_views(self, plan: Plan, data: Data) -> list[View]:
         if self.views is None:
@@ -78,19 +78,19 @@ class Planner:
 
         def as_view(view: Any) -> View:
             if isinstance(view, View):
-                return view
+                return view.suited_to(plan.schema.kind)
             return Custom(view, n=_RANDOM_PASSES if Custom(view).draws_at_random(example) else 1)
 
         views = [as_view(view) for view in self.views]
         for part in (part for view in views for part in view.parts):
             if part.kinds and plan.schema.kind not in part.kinds:
                 raise ValueError(f"{part} is not a view for {plan.schema.kind}s.")
-            if plan.schema.dense and isinstance(part, Custom):
+            if plan.schema.located and isinstance(part, Custom):
                 part.check_still(example)
         return views
 
     def strategy(self, plan: Plan, data: Data) -> Strategy:
-        kind = STRATEGIES[plan.schema.kind]
+        kind = strategy_for(plan)
         if not plan.schema.can_vary:
             return kind([Plain()], 1)
         if self.views is None:
@@ -119,10 +119,7 @@ class Planner:
             return flat.reshape(*outputs.shape[:2], -1)
 
         def outputs(inputs: Data, view: View) -> np.ndarray:
-            cache = Cache([self.ensemble(plan)], inputs)
-            if not cache.fill([view]):
-                raise cache.errors[view]
-            return task.scaled(cache.outputs[view].mean(axis=0))
+            return task.scaled(Cache([self.ensemble(plan)], inputs).result(alone(view)).mean)
 
         lesson = Lesson(
             plan.schema,
@@ -160,7 +157,7 @@ class Planner:
             return unmeasured(replace(plan, mixture=mixture), 0, ["This is the built-in plan."])
         for view in self.named_views(plan, stand_ins):
             if any(isinstance(part, Subspace) for part in view.parts):
-                raise ValueError(f"{view} learns from images. Call fit or tune first.")
+                raise ValueError(f"{view} learns from the inputs. Call fit or tune first.")
         return self.start(self.with_statistics(plan, stand_ins, training=False), stand_ins)
 
     def cautious(self, plan: Plan, data: Data) -> Report:
@@ -174,5 +171,5 @@ class Planner:
         return unmeasured(plan, len(data), notes)
 
     def _sample_cache(self, plan: Plan, data: Data) -> Cache:
-        most = STRATEGIES[plan.schema.kind].most_unlabelled
+        most = strategy_for(plan).most_unlabelled
         return Cache([self.ensemble(plan)], data.sample(most, plan.seed))

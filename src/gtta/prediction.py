@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,13 +16,13 @@ class Prediction:
     """The result for each input, in the order of the inputs. Lists hold what differs in size.
 
     Attributes:
-        value: The label, number or mask.
+        value: The label, number, mask, count or text, or a dict of boxes, scores and labels.
         mean: The soft output over the views, with `classes` on axis 1.
         std: Its standard deviation over the views.
         uncertainty: One number an input. Higher is less sure.
         passes: How many passes of the model each input got.
         classes: The model's own labels, in its order. None for regression.
-        details: A task's extras: for segmentation, `uncertainty_map`.
+        details: A task's extras, such as `uncertainty_map`, `positions` or `words`.
     """
 
     value: Any
@@ -39,10 +40,8 @@ class Prediction:
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The low and high ends, which hold the true number for that share of inputs."""
         calibration = self._calibration()
-        halves = self._each(
-            lambda mean, std: calibration.interval(mean, std, level), self.mean, self.std
-        )
-        return self._each(np.subtract, self.mean, halves), self._each(np.add, self.mean, halves)
+        ends = self._each(partial(calibration.interval, level=level), self.mean, self.std)
+        return self._each(lambda x: x[:, 0], ends), self._each(lambda x: x[:, 1], ends)
 
     def label_set(self, level: float = 0.9) -> Any:
         """Booleans in the shape of `mean`, which mark the true class for that share of inputs."""

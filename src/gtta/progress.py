@@ -49,3 +49,9 @@ def bar(description: str, total: float | None) -> Iterator[Callable[[float], Non
         yield lambda amount: bars.advance(task, amount)
     finally:
         bars.remove_task(task)
+
+
+def span(seconds: float) -> str:
+    if seconds < 100:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -14,13 +14,14 @@ from gtta.errors import check_count
 from gtta.inputs import Data
 from gtta.inputs.columns import LEAST_GROUP
 from gtta.inputs.seen import Seen
-from gtta.labels import check_shapes, read_folds, read_groups, read_targets, sampled_maps
-from gtta.plan import Plan
+from gtta.labels import check_shapes, read_folds, read_targets, sampled_maps
+from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report, measured, unmeasured
+from gtta.report.evidence import Evidence
+from gtta.splits import read_groups
 from gtta.tuning.cache import Cache
-from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS, Search, tune_with_labels
-from gtta.views import Plain
+from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS
 
 _MOST_CACHED_NUMBERS = 2**26
 _TIMED_INPUTS = 4
@@ -40,7 +41,9 @@ class Validation:
         data = self.data.take(self._rows(len(self.data), labelled=False))
         self._state_cost(data, labelled=False)
         plan = self.planner.with_statistics(self.plan, data, training=False, adapt=True)
-        return replace(self.planner.cautious(plan, data), inputs=len(self.data))
+        report = self.planner.cautious(plan, data)
+        evidence = Evidence.of(self.planner, report.plan, data, None, None)
+        return replace(report, inputs=len(self.data), evidence=evidence)
 
     def with_labels(self, y: Any, metric: Any, groups: Any, folds: Any) -> Report:
         plan, planner, hashes = self.plan, self.planner, self.data.hashes()
@@ -68,37 +71,38 @@ class Validation:
             cache = Cache([planner.ensemble(plan)], data)
         else:
             cache = Cache([planner.ensemble(plan, m) for m in range(models)], data, members[rows])
-        cache.fill([Plain()])
-        check_shapes(targets, cache.plain)
-        if not np.isfinite(deciding(targets, cache.plain)):
+        plain = cache.result(Mixture()).mean
+        check_shapes(targets, plain)
+        if not np.isfinite(deciding(targets, plain)):
             raise ValueError(f"The {deciding.label} is not defined on these labels.")
         strategy = planner.strategy(plan, data)
-        shortlist = strategy.shortlist(cache, targets, codes)
-        search = Search(cache, targets, codes, deciding, strategy.budget, shortlist)
-        winner, free, mixed = tune_with_labels(search, plan.seed)
+        choice = strategy.choose(cache, targets, codes, deciding)
+        winner, free = choice.winner, choice.free
 
         notes = cache.notes(strategy.learners()) if plan.schema.can_vary else [NOTHING_TO_PERTURB]
-        if winner is not mixed and plan.schema.can_vary:
+        if winner is free and plan.schema.can_vary:
             notes.insert(
                 0, f"No mixture of views improved the {deciding.label} on held-out inputs."
             )
         if plan.schema.dense:
             notes.append("These figures come from a sample of each image's pixels.")
-        outcome = cache.replay(winner.mixture, np.arange(len(data)))
+        outcome = cache.result(winner.mixture)
         plan = replace(
             plan,
             mixture=replace(winner.mixture, widths=plan.task.widths(outcome, targets)),
             plain_temperature=free.mixture.steps[0].temperature,
             seen=plan.seen | {"tune": Seen.of(hashes)},
         )
-        outputs = {"plain": cache.plain, "temperature": free.outputs, "tta": winner.outputs}
+        outputs = {"plain": plain, "temperature": free.outputs, "tta": winner.outputs}
         if plan.plain_temperature == 1:
             del outputs["temperature"]
-        judges = np.setdiff1d(np.arange(len(data)), shortlist.spent)
+        judges = np.setdiff1d(np.arange(len(data)), choice.spent)
         tally = Tally([deciding, *plan.task.reported()])
         tally.add(targets[judges], {who: soft[judges] for who, soft in outputs.items()})
         facts = {"passes": float(winner.passes.mean()), "notes": tuple(notes), "cross_fitted": True}
-        return measured(plan, tally, codes[judges], **facts)
+        # The models of a list have each memorised most of these inputs.
+        evidence = None if folds is not None else Evidence.of(planner, plan, self.data, y, deciding)
+        return measured(plan, tally, codes[judges], evidence=evidence, **facts)
 
     def _too_few(self, few: str, needed: str) -> Report:
         planner, data, plan = self.planner, self.data, self.earlier
@@ -117,7 +121,7 @@ class Validation:
         plan, strategy = self.plan, self.planner.strategy(self.plan, self.data)
         if not plan.schema.dense:
             targets = read_targets(plan.task, self.data, y)
-            numbers = targets[0].size * strategy.cost(1000, labelled=True) // 1000
+            numbers = np.size(targets[:1]) * strategy.cost(1000, labelled=True) // 1000
             rows = self._rows(max(_MOST_CACHED_NUMBERS // numbers, 500), labelled=True)
             return rows, self.data.take(rows), targets[rows]
         return sampled_maps(plan.task, self.data, y, self._rows(500, labelled=True), plan.seed)
@@ -139,11 +143,10 @@ class Validation:
     def _state_cost(self, data: Data, labelled: bool) -> None:
         if self.planner.strategy(self.plan, data).states_cost:
             sample, start = data.sample(_TIMED_INPUTS, 0), time.perf_counter()
-            self.planner.ensemble(self.plan).outputs(sample, [Plain()])
+            Cache([self.planner.ensemble(self.plan)], sample).result(Mixture())
             passes = self._cost(len(data), labelled)
             seconds = passes * (time.perf_counter() - start) / len(sample)
-            span = f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
             progress.say(
                 f"Tuning on {len(data):,} inputs takes at most {passes:,} passes of the model, "
-                f"about {span}. max_passes sets a cap."
+                f"about {progress.span(seconds)}. max_passes sets a cap."
             )

@@ -1,14 +1,13 @@
 """The commands."""
 
-import json
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from gtta import __version__
+from gtta.cli import count_commands, distill_command, speech_command
 from gtta.cli import options as o
 
 app = typer.Typer(
@@ -18,8 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-SOME_SKIPPED = 3  # the exit code where the other inputs were done
+app.add_typer(count_commands.app, name="count")
 
 
 def _version(asked: bool) -> None:
@@ -46,7 +44,9 @@ def tune(
     target: o.Targets = None,
     labels: o.Labels = None,
     masks: o.Masks = None,
+    annotations: o.Annotations = None,
     unlabelled: o.Unlabelled = False,
+    every: o.Every = 1,
     metric: o.Metric = None,
     groups: o.Groups = None,
     folds: o.Folds = None,
@@ -62,12 +62,15 @@ def tune(
     multilabel: o.Multilabel = False,
     ignore: o.Ignore = None,
     tile: o.Tile = None,
+    boxes_only: o.BoxesOnly = False,
+    language: o.Language = None,
     layout: o.Layout = None,
     output: o.Output = None,
     select: o.Select = None,
     weights: o.Weights = None,
     device: o.Device = None,
     seed: o.Seed = 0,
+    report: o.Report = None,
     as_json: o.Json = False,
 ) -> None:
     """Choose a plan on inputs that the model was not trained on, and say whether it helps.
@@ -75,26 +78,25 @@ def tune(
     Without labels, the plan is a cautious one.
     """
     from gtta import GTTA, progress
-    from gtta.cli.job import Sources, check_output, load_models, task_from
+    from gtta.cli.common import Models, Sources, show_report, task_from
+    from gtta.cli.opening import open_input
 
-    check_output(out, model, inputs, train, labels, weights)
-    committee = load_models(model, weights, device, select)
+    models, others = Models(model, weights, device, select), (inputs, train, labels, annotations)
+    models.check_output(out, *others)
+    models.check_report(report, out, *others)
+    committee, said = models.committee, models.committee.gives[0]
     kinds = dict.fromkeys(text or (), "text") | dict.fromkeys(date or (), "date")
-    sources = Sources(
-        target or (), groups, folds, id or (), kinds, decimal, labels, masks, unlabelled
-    )
-    job = _job(inputs, sources, committee)
-    if not classes and committee.gives[0].classes is None and task in (None, "classification"):
-        classes = job.class_folders()
+    # For a counter, --class names the category to count.
+    category = classes.pop() if classes and said.task == "counting" else None
+    columns = target or (), groups, folds, id or (), kinds, decimal
+    sources = Sources(*columns, labels, masks, unlabelled, annotations, category, every=every)
+    source = open_input(inputs, sources, committee)
+    name = task or said.task or ("segmentation" if masks else "detection" if annotations else None)
+    if not classes and said.classes is None and name in (None, "classification"):
+        classes = source.class_folders()
     tta = GTTA(
-        committee.members,
-        task_from(
-            "segmentation" if masks else task or committee.gives[0].task,
-            classes,
-            multilabel,
-            ignore,
-            tile,
-        ),
+        committee.originals,
+        task_from(name, classes, multilabel, ignore, tile, boxes_only, language),
         budget=budget,
         seed=seed,
         output=output,
@@ -103,10 +105,9 @@ def tune(
         keep=keep or (),
     )
     with progress.shown():
-        job.tune(tta, train, metric=metric, max_passes=max_passes)
+        source.tune(tta, train, metric=metric, max_passes=max_passes)
     tta.save(out)
-    report = tta.report_
-    _show(report.to_dict() | {"plan": str(out)}, f"{report}\n\nWrote {out}.", as_json, job.skipped)
+    show_report(tta.report_, report, {"plan": out}, as_json, source.skipped)
 
 
 @app.command()
@@ -118,6 +119,8 @@ def calibrate(
     target: o.Targets = None,
     labels: o.Labels = None,
     masks: o.Masks = None,
+    annotations: o.Annotations = None,
+    category: o.Category = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
     weights: o.Weights = None,
@@ -126,18 +129,20 @@ def calibrate(
 ) -> None:
     """Size intervals and label sets, on labelled inputs that neither training nor tuning saw."""
     from gtta import progress
-    from gtta.cli.job import Sources, check_output, load_models, load_plan
+    from gtta.cli.common import Models, Sources, show
+    from gtta.cli.opening import open_input
 
-    check_output(out, model, inputs, plan, labels, weights)
-    committee = load_models(model, weights, device)
-    sources = Sources(target or (), None, None, id or (), None, decimal, labels, masks)
-    job, tta = _job(inputs, sources, committee), load_plan(plan, committee, None)
+    models = Models(model, weights, device)
+    models.check_output(out, inputs, plan, labels, annotations)
+    columns = target or (), None, None, id or (), None, decimal
+    sources = Sources(*columns, labels, masks, False, annotations, category)
+    source, tta = open_input(inputs, sources, models.committee), models.with_plan(plan)
     with progress.shown():
-        job.calibrate(tta)
+        tta.calibrate(*source.labelled(tta))
     tta.save(out)
     count = getattr(tta.plan_.mixture.calibration, "inputs", 0)
     text = f"Calibrated on {count:,} inputs. Wrote {out}."
-    _show({"inputs": count, "plan": str(out)}, text, as_json, job.skipped)
+    show({"inputs": count, "plan": str(out)}, text, as_json, source.skipped)
 
 
 @app.command()
@@ -147,47 +152,41 @@ def predict(
     plan: o.PlanFile = None,
     out: Annotated[
         Path | None,
-        Option("--out", "-o", help="A CSV or Parquet file, or a folder for masks. Else, print."),
+        Option(
+            "--out", "-o", help="CSV or Parquet, JSON for boxes, a folder for masks. Else, print."
+        ),
     ] = None,
     level: o.Level = None,
     review: o.Review = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
+    every: o.Every = 1,
+    annotations: Annotated[o.File, Option(help="COCO JSON, whose ids the boxes then get.")] = None,
     tile: o.Tile = None,
     weights: o.Weights = None,
     device: o.Device = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write a prediction and its uncertainty for each input."""
-    from gtta import progress
-    from gtta.cli.job import Sources, check_output, least_sure, load_models, load_plan
-    from gtta.files.tables import table_writer
+    """Write a prediction and its uncertainty for each input. Run it again to resume it."""
+    from gtta.cli import predicting
+    from gtta.cli.common import Models, Sources, finish, show, task_from
+    from gtta.cli.opening import open_input
+    from gtta.cli.recordings import SpeechInput
+    from gtta.cli.running import Workers
 
-    committee = load_models(model, weights, device)
-    job = _job(inputs, Sources(ids=id or (), decimal=decimal), committee)
-    tta, table, count = load_plan(plan, committee, tile), out, 0
-    if not tta.plan_.schema.dense:
-        calibrated = tta.plan_.mixture.calibration is not None
-        parts = job.tables(tta, 0.9 if calibrated and level is None else level)
-    elif level is not None:
-        raise ValueError("The command line writes no label sets for masks. Use Python.")
-    elif out:
-        parts, table = job.write_masks(tta, out), out / "images.csv"
-    else:
-        raise ValueError("Name a folder for the masks with --out.")
-    if table:
-        check_output(table, model, inputs, plan, weights, *job.files)
-    with progress.shown(), table_writer(table) as write:
-        for part in least_sure(parts, review) if review else parts:
-            count += len(part)
-            if as_json and not out:
-                print(*(json.dumps(row, default=str) for row in part.to_pylist()), sep="\n")
-            else:
-                write(part)
+    models, where = Models(model, weights, device), Workers(workers, scheduler)
+    sources = Sources(ids=id or (), decimal=decimal, annotations=annotations, every=every)
+    source = open_input(inputs, sources, models.committee)
+    if isinstance(source, SpeechInput):
+        raise ValueError("For speech, run gtta transcribe.")
+    tta, others = models.with_plan(plan, task_from(tile=tile)), (plan, annotations)
+    count = predicting.predict(tta, models, source, out, level, review, where, as_json, others)
     if out:
         text = f"Wrote {count:,} predictions to {out}."
-        _show({"inputs": count, "out": str(out)}, text, as_json, job.skipped)
-    raise typer.Exit(SOME_SKIPPED if job.skipped else 0)
+        show({"inputs": count, "out": str(out)}, text, as_json, source.skipped)
+    finish(source.skipped)
 
 
 @app.command()
@@ -198,51 +197,47 @@ def evaluate(
     target: o.Targets = None,
     labels: o.Labels = None,
     masks: o.Masks = None,
+    annotations: o.Annotations = None,
+    category: o.Category = None,
     metric: o.Metric = None,
     groups: o.Groups = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
     weights: o.Weights = None,
     device: o.Device = None,
+    report: o.Report = None,
     as_json: o.Json = False,
 ) -> None:
     """Compare the plain model with a plan on labelled test data."""
     from gtta import progress
-    from gtta.cli.job import Sources, load_models, load_plan
+    from gtta.cli.common import Models, Sources, show_report
+    from gtta.cli.opening import open_input
 
-    committee = load_models(model, weights, device)
-    sources = Sources(target or (), groups, None, id or (), None, decimal, labels, masks)
-    job = _job(inputs, sources, committee)
+    models = Models(model, weights, device)
+    models.check_report(report, None, inputs, plan, labels, annotations)
+    columns = target or (), groups, None, id or (), None, decimal
+    sources = Sources(*columns, labels, masks, False, annotations, category)
+    source = open_input(inputs, sources, models.committee)
     with progress.shown():
-        report = job.evaluate(load_plan(plan, committee, None), metric)
-    _show(report.to_dict(), str(report), as_json, job.skipped)
+        found = source.evaluate(models.with_plan(plan), metric)
+    show_report(found, report, {}, as_json, source.skipped)
+
+
+app.command()(distill_command.distill)
+app.command()(speech_command.transcribe)
 
 
 @app.command()
-def demo(as_json: o.Json = False) -> None:
+def demo(report: o.Report = None, as_json: o.Json = False) -> None:
     """Train a model on real data that ships with scikit-learn, and see what TTA adds."""
     from gtta import progress
+    from gtta.cli.common import Models, show
     from gtta.cli.demo import describe, run_splits
 
+    Models([]).check_report(report, None)
     with progress.shown():
         reports = run_splits()
-    _show({"splits": [report.to_dict() for report in reports]}, describe(reports), as_json)
-
-
-def _job(inputs: Path, sources: Any, committee: Any) -> Any:
-    from gtta.cli.images import ImageJob
-    from gtta.cli.tables import TableJob
-    from gtta.files.folders import is_image_input
-
-    return (
-        ImageJob(inputs, sources)
-        if is_image_input(inputs)
-        else TableJob(inputs, sources, committee)
-    )
-
-
-def _show(data: dict[str, Any], text: str, as_json: bool, skipped: Sequence[str] = ()) -> None:
-    if skipped:
-        data, text = data | {"skipped": list(skipped)}, f"{text}\nSkipped {len(skipped):,} images."
-    print(json.dumps(data, indent=2) if as_json else text)
-    raise typer.Exit(SOME_SKIPPED if skipped else 0)
+    if report:
+        reports[0].to_html(report)
+    text = describe(reports) + (f"\n\nWrote {report}, on the first split." if report else "")
+    show({"splits": [one.to_dict() for one in reports]}, text, as_json)

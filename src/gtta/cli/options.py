@@ -9,15 +9,20 @@ Names = list[str] | None
 Text = str | None
 File = Path | None
 
-Inputs = Annotated[Path, Argument(help="A CSV, Excel or Parquet file, or a folder of images.")]
+Inputs = Annotated[
+    Path,
+    Argument(
+        help="A CSV, Excel or Parquet file, a video, or a folder of images, videos or recordings."
+    ),
+]
 Models = Annotated[
     list[str],
     Option(
         "--model",
         "-m",
         metavar="SPEC",
-        help="timm:NAME, hf:NAME, FILE.onnx, FILE.skops, FILE.joblib or module:attribute. Repeat "
-        "it to average several.",
+        help="timm:NAME, hf:NAME, FILE.onnx, FILE.skops, FILE.joblib, module:attribute, a "
+        "booster's file or a counter. Repeat it to average several.",
     ),
 ]
 Weights = Annotated[File, Option(help="A safetensors file for a torch model.")]
@@ -38,7 +43,7 @@ Ids = Annotated[
         help="An identifier, which predict copies to its output. In --labels, the image's name.",
     ),
 ]
-Labels = Annotated[File, Option(help="A table with each image's name and label.")]
+Labels = Annotated[File, Option(help="A table with each file's name and its label, count or text.")]
 Masks = Annotated[File, Option(help="A folder with a mask of the same name for each image.")]
 Metric = Annotated[Text, Option(help="What decides, such as roc_auc, mae or iou.")]
 Groups = Annotated[
@@ -62,7 +67,10 @@ Keep = Annotated[Names, Option(metavar="COLUMN", help="A column to leave alone."
 TextColumns = Annotated[Names, Option(metavar="COLUMN", help="A column to read as text.")]
 DateColumns = Annotated[Names, Option(metavar="COLUMN", help="A column to read as dates.")]
 TaskName = Annotated[
-    Text, Option(help="classification, regression or segmentation, if the model does not say.")
+    Text,
+    Option(
+        help="classification, regression, segmentation or detection, if the model does not say."
+    ),
 ]
 Classes = Annotated[
     Names,
@@ -79,3 +87,14 @@ Output = Annotated[
 ]
 Select = Annotated[Text, Option(help="Which of the model's outputs to use.")]
 Seed = Annotated[int, Option(help="Fixes all noise.")]
+
+Annotations = Annotated[File, Option(help="COCO JSON with the images' boxes or outlines.")]
+Category = Annotated[Text, Option("--class", help="The category of --annotations to count.")]
+RestEmpty = Annotated[bool, Option("--rest-empty", help="Images with no annotation hold nothing.")]
+BoxesOnly = Annotated[bool, Option("--boxes-only", help="Drop a detector's masks or key points.")]
+Language = Annotated[Text, Option(help="Of speech, such as en. By default it is detected.")]
+Every = Annotated[int, Option(min=1, metavar="N", help="Of a video, take every N-th frame.")]
+Network = Annotated[Text, Option(metavar="SPEC", help="A segmenter of your own, for a counter.")]
+Report = Annotated[File, Option(metavar="FILE", help="Also write the report as an HTML page.")]
+Workers = Annotated[int | None, Option(min=1, max=512, help="Run on so many local Dask workers.")]
+Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]

@@ -6,33 +6,33 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.job import Sources, result_columns, values
+from gtta.cli.common import Sources, values
+from gtta.cli.shards import TableShard
 from gtta.committee import Committee
 from gtta.errors import check_choice, some
 from gtta.files.cells import Field
 from gtta.files.tables import TableFile
 from gtta.inputs.tables import TableSchema
+from gtta.jobs import Shard, spans
 from gtta.report import Report
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2**23, 100_000
+_SHARD_ROWS = (1024, 32_768)
 
 
-class TableJob:
-    skipped: Sequence[str] = ()
-    files: Sequence[Path] = ()
-
+class TableInput:
     def __init__(self, path: Path, sources: Sources, committee: Committee) -> None:
         check_choice("--decimal", sources.decimal, (None, ".", ","))
-        if sources.labels or sources.masks:
+        if sources.labels or sources.masks or sources.annotations:
             raise ValueError(
-                f"--labels and --masks are for images. {path} is a table: use --target."
+                "--labels, --masks and --annotations are not for tables. Use --target."
             )
         self.path, self.sources, self.committee = path, sources, committee
         named = (*sources.targets, sources.groups, sources.folds, *sources.ids)
+        self.files, self.skipped = [path], list[str]()
         self.taken = [name for name in named if name]
 
     def class_folders(self) -> list[str]:
@@ -55,26 +55,27 @@ class TableJob:
         X, y, groups, folds = _sample(file, features, *extras)
         tta.tune(X, values(y), groups=values(groups), folds=values(folds), **options)
 
-    def tables(self, tta: GTTA, level: float | None) -> Iterator[pa.Table]:
-        file, ids = self._open(self.path, _schema(tta).names), self.sources.ids
-        parts = _tracked(file, self._planned(tta, file), _fields(ids, "verbatim"))
-        waiting: list[pd.DataFrame] = []
+    def shards(self, tta: GTTA, level: float | None) -> tuple[Iterator[Shard], int | None]:
+        """And how many inputs they hold, if that is known."""
+        file = self._open(self.path, _schema(tta).names)
+        fields = self._planned(tta, file), _fields(self.sources.ids, "verbatim")
 
-        def inputs() -> Iterator[pd.DataFrame]:
-            for X, identifiers in parts:
-                waiting.append(identifiers)
-                yield X
+        def cut() -> Iterator[Shard]:
+            for convert, cells, rows in file.raw_parts(*fields):
+                for span in spans(len(rows), *_SHARD_ROWS, done=rows[0] - 1):
+                    own = cells.slice(span.start, len(span))
+                    yield TableShard(convert, own, rows[span.start : span.stop], level)
 
-        for prediction in tta.predict_parts(inputs()):
-            results, identifiers = result_columns(prediction, level), waiting.pop()
-            if clash := results.keys() & set(ids):
-                raise ValueError(f"The output has a column {some(clash)} of its own. Rename yours.")
-            yield pa.table({name: pa.array(identifiers[name]) for name in ids} | results)
+        return cut(), file.sheet.rows
 
-    def calibrate(self, tta: GTTA) -> None:
+    def unlabelled(self, tta: GTTA) -> Any:
+        file = self._open(self.path, _schema(tta).names)
+        return _sample(file, self._planned(tta, file))[0]
+
+    def labelled(self, tta: GTTA) -> tuple[Any, Any]:
         file = self._open(self.path, _schema(tta).names)
         X, y = _sample(file, self._planned(tta, file), self._needed_labels(tta))
-        tta.calibrate(X, values(y))
+        return X, values(y)
 
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
         file = self._open(self.path, _schema(tta).names)
@@ -139,7 +140,7 @@ class TableJob:
 
 def _schema(tta: GTTA) -> TableSchema:
     if not isinstance(tta.plan_.schema, TableSchema):
-        raise ValueError("The plan is for images. Name a folder of them, not a table.")
+        raise ValueError("The plan is not for tables. Name a folder of its inputs.")
     return tta.plan_.schema
 
 

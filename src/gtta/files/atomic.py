@@ -26,7 +26,7 @@ def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield Path(path)
         return
     final = Path(path).resolve()
-    partial = final.with_name(f".partial-{secrets.token_hex(4)}-{final.name[-100:]}")
+    partial = _partial(final)
     try:
         yield partial
         with partial.open("rb+") as file:
@@ -36,3 +36,37 @@ def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """As `writing`, for a folder that is new or empty."""
+    final = Path(path).resolve()
+    check_new_folder(Path(path))
+    partial = _partial(final)
+    try:
+        partial.mkdir()
+        yield partial
+        if final.exists():
+            final.rmdir()
+        partial.rename(final)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def check_new_folder(path: Path) -> None:
+    if not path.resolve().parent.is_dir():
+        raise FileNotFoundError(f"Cannot write {path}: the folder {path.parent} does not exist.")
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise FileExistsError(f"{path} exists, and is no empty folder. Name a new one.")
+
+
+def job_folder(out: Path) -> Path:
+    """Where the work toward an output is kept until it is whole."""
+    return out.resolve().with_name(f"{out.resolve().name}.job")
+
+
+def _partial(final: Path) -> Path:
+    """Within its job's folder if it has one, so that a kill leaves nothing else behind."""
+    folder = job_folder(final) if os.path.isfile(job_folder(final) / "job.json") else final.parent  # noqa: PTH113
+    return folder / f".partial-{secrets.token_hex(4)}-{final.name[-100:]}"

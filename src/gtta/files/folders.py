@@ -1,13 +1,14 @@
 """Folders of images in, and masks out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from gtta.errors import require, some
-from gtta.files.atomic import writing
+from gtta.files.atomic import job_folder, writing
+from gtta.inputs.media import SOUNDS, VIDEOS
 from gtta.inputs.pictures import SUFFIXES
 
 # Images that cannot be read. They are listed all the same, so that each is named, not passed over.
@@ -15,24 +16,54 @@ _OTHER_IMAGES = {
     *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".psd", ".svg", ".exr", ".tga", ".ico"),
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".raw", ".dcm", ".nii", ".czi", ".nd2", ".svs"),
 }
+_OTHER_SOUNDS = {".amr", ".ape", ".au", ".caf", ".wma", ".wmv"}
 
 
 def is_image_input(path: Path) -> bool:
-    return path.is_dir() or _is_image(path)
+    return path.is_dir() or _is_image(path) or path.suffix.lower() in VIDEOS
 
 
 def list_images(path: Path) -> dict[str, Path]:
-    """The images in a folder and below it, by their names within it, in order."""
+    return list_files(path, _is_image, "images", SUFFIXES)
+
+
+def list_visuals(path: Path) -> dict[str, Path]:
+    """Images or videos, but not both, since their results differ in form."""
+    found = list_files(
+        path,
+        lambda x: _is_image(x) or x.suffix.lower() in VIDEOS,
+        "images or videos",
+        SUFFIXES | VIDEOS,
+    )
+    videos = [name for name, file in found.items() if file.suffix.lower() in VIDEOS]
+    if 0 < len(videos) < len(found):
+        raise ValueError(
+            f"{path} holds both images and videos, such as {videos[0]}. Keep them apart."
+        )
+    return found
+
+
+def list_recordings(path: Path) -> dict[str, Path]:
+    known = SOUNDS | VIDEOS
+    return list_files(
+        path, lambda file: file.suffix.lower() in known | _OTHER_SOUNDS, "recordings", known
+    )
+
+
+def list_files(
+    path: Path, wanted: Callable[[Path], bool], what: str, suffixes: set[str]
+) -> dict[str, Path]:
+    """Those in a folder and below it, by their names within it, in order."""
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_dir():
         return {path.name: path}
-    images = {file.relative_to(path).as_posix(): file for file in _walk(path, set())}
-    if not images:
+    found = {file.relative_to(path).as_posix(): file for file in filter(wanted, _walk(path, set()))}
+    if not found:
         raise ValueError(
-            f"{path} holds no images. Their names end in {some(sorted(SUFFIXES), 20)}."
+            f"{path} holds no {what}. Their names end in {some(sorted(suffixes), 20)}."
         )
-    return dict(sorted(images.items()))
+    return dict(sorted(found.items()))
 
 
 def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
@@ -44,7 +75,7 @@ def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
                 continue
             if entry.is_dir():
                 yield from _walk(Path(entry), above | {real})
-            elif _is_image(Path(entry)):
+            else:
                 yield Path(entry)
 
 
@@ -54,7 +85,11 @@ def _is_image(path: Path) -> bool:
 
 def stem(name: str) -> str:
     """An image's name without its format, by which it is paired with a mask or a label."""
-    return name.rpartition(".")[0] if _is_image(Path(name)) else name
+    return (
+        name.rpartition(".")[0]
+        if _is_image(Path(name)) or Path(name).suffix.lower() in SOUNDS | VIDEOS
+        else name
+    )
 
 
 def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
@@ -67,21 +102,23 @@ def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
     return found
 
 
-def claim_folder(folder: Path) -> None:
-    """Make a folder for masks. One that holds masks must be an earlier result, not true labels."""
+def check_folder(folder: Path) -> None:
+    """A folder that holds masks must be an earlier result, not true labels."""
     table = folder / "images.csv"
     if not folder.resolve().parent.is_dir():
         raise FileNotFoundError(f"Cannot write {folder}: {folder.parent} does not exist.")
     if folder.is_file():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the masks.")
-    if not (table.is_file() and table.read_bytes().startswith(b'"file","uncertainty"')):
+    is_unfinished = job_folder(folder).joinpath("job.json").exists()
+    if not is_unfinished and not (
+        table.is_file() and table.read_bytes().startswith(b'"file","uncertainty"')
+    ):
         for taken in (table, *folder.glob("masks/*"), *folder.glob("uncertainty/*")):
             if taken.exists():
                 raise FileExistsError(
                     f"{taken} is not from a finished run of gtta, and could be overwritten. Name "
                     "another folder."
                 )
-    folder.mkdir(exist_ok=True)
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:

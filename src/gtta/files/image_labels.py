@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count, takewhile
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -42,6 +42,20 @@ def table_labels(
     key = key or next(filter(file.has, _FILE_COLUMNS), file.sheet.header[0])
     parts = zip(*file.parts([Field(key, "verbatim")], *groups), strict=True)
     listed, *frames = (pd.concat(part, ignore_index=True) for part in parts)
+    find = image_finder(names)
+    index = pd.Index([find(cell) for cell in listed[key]])
+    if index.hasnans:
+        raise ValueError(
+            f"{path} lists {some(listed[key][index.isna()])} under {key!r}, and the folder has no "
+            "such image, or several. If another column names the images, pass it as --id."
+        )
+    if index.has_duplicates:
+        raise ValueError(f"{path} lists {some(index[index.duplicated()])} more than once.")
+    return [frame.set_axis(index) for frame in frames]
+
+
+def image_finder(names: Sequence[str]) -> Callable[[Any], str | None]:
+    """From an image's name as someone wrote it, to the one among `names` that it means."""
     known: dict[str, str | None] = {}
     for spell in (lambda n: stem(n.rpartition("/")[2]), lambda n: n.rpartition("/")[2], stem, str):
         spellings = [_plain(spell(name)) for name in names]
@@ -55,15 +69,7 @@ def table_labels(
         tails = (_plain("/".join(folders[start:])) for start in range(len(folders)))
         return next((known[tail] for tail in tails if tail in known), None)
 
-    index = pd.Index([find(cell) for cell in listed[key]])
-    if index.hasnans:
-        raise ValueError(
-            f"{path} lists {some(listed[key][index.isna()])} under {key!r}, and the folder has no "
-            "such image, or several. If another column names the images, pass it as --id."
-        )
-    if index.has_duplicates:
-        raise ValueError(f"{path} lists {some(index[index.duplicated()])} more than once.")
-    return [frame.set_axis(index) for frame in frames]
+    return find
 
 
 def mask_labels(names: Sequence[str], images: Path, folder: Path) -> list[Any]:

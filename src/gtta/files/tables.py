@@ -1,10 +1,9 @@
-"""Table files in and out, a part at a time."""
+"""Table files, read a part at a time."""
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from csv import Error as CSVError
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -13,13 +12,9 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from gtta import limits
 from gtta.errors import closest, some
-from gtta.files.atomic import writing
 from gtta.files.cells import Field, convert, decimal_marks, infer_kind, is_text
 from gtta.files.sheets import name_key, open_sheet
 
@@ -68,10 +63,16 @@ class TableFile:
 
     def parts(self, *groups: Sequence[Field]) -> Iterator[list[pd.DataFrame]]:
         """For each part of the file, a frame for each group of fields."""
-        convert_part = None
+        return (frames(cells, rows) for frames, cells, rows in self.raw_parts(*groups))
+
+    def raw_parts(
+        self, *groups: Sequence[Field]
+    ) -> Iterator[tuple["Converter", pa.Table, np.ndarray]]:
+        """Each part's cells and row numbers, after what turns them into frames."""
+        converter = None
         for cells, rows in self._cells(groups):
-            convert_part = convert_part or self._converter(groups, cells)
-            yield convert_part(cells, rows)
+            converter = converter or self._converter(groups, cells)
+            yield converter, cells, rows
 
     def sample(self, most: int, *groups: Sequence[Field]) -> list[pd.DataFrame]:
         """As one part: the whole file, or `most` rows of it chosen at random, in their order."""
@@ -108,9 +109,7 @@ class TableFile:
         if name_key(first[-1]) in _TOTALS and first.to_pylist().count(first[-1].as_py()) == 1:
             raise ValueError(f"{self.path} ends in a row of totals, which is no input. Remove it.")
 
-    def _converter(
-        self, groups: Sequence[Sequence[Field]], first: pa.Table
-    ) -> Callable[[pa.Table, np.ndarray], list[pd.DataFrame]]:
+    def _converter(self, groups: Sequence[Sequence[Field]], first: pa.Table) -> "Converter":
         """Kinds and the decimal mark are settled on the first part, and hold for the file."""
         pairs = list(
             zip((field for group in groups for field in group), first.columns, strict=True)
@@ -127,21 +126,7 @@ class TableFile:
         )
         unconfirmed = None if marks or self.sheet.delimiter == ";" else "default"
         decimal = self.decimal or (marks.pop() if len(marks) == 1 else unconfirmed)
-
-        def convert_part(cells: pa.Table, rows: np.ndarray) -> list[pd.DataFrame]:
-            def refuse(field: Field, column: pa.ChunkedArray, row: int, problem: str) -> NoReturn:
-                raise ValueError(
-                    f"{self.path}, data row {rows[row]}, column {field.name!r}: "
-                    f"{column[row].as_py()[:60]!r} {problem}"
-                )
-
-            series = (
-                convert(c, f, decimal, partial(refuse, f, c))
-                for f, c in zip(fields, cells.columns, strict=True)
-            )
-            return [pd.DataFrame({field.name: next(series) for field in group}) for group in groups]
-
-        return convert_part
+        return Converter(self.path, groups, fields, decimal)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -153,51 +138,26 @@ class TableFile:
             raise ValueError(f"{self.path} cannot be read as a table: {error}") from error
 
 
-@contextmanager
-def table_writer(path: Path | None) -> Iterator[Callable[[pa.Table], None]]:
-    """Writes Parquet or CSV, by the name. With no name, CSV goes to standard output."""
-    suffix = path.suffix.lower() if path else ""
-    if suffix in (".xlsx", ".xls", ".json"):
-        raise ValueError(
-            f"Cannot write {suffix} files. Name a .csv, .tsv, .csv.gz or .parquet file."
+@dataclass(frozen=True)
+class Converter:
+    """From a part's cells to a frame for each group of fields."""
+
+    path: Path
+    groups: Sequence[Sequence[Field]]
+    fields: Sequence[Field]  # of all groups in turn, with their kinds settled
+    decimal: str | None
+
+    def __call__(self, cells: pa.Table, rows: np.ndarray) -> list[pd.DataFrame]:
+        def refuse(field: Field, column: pa.ChunkedArray, row: int, problem: str) -> NoReturn:
+            raise ValueError(
+                f"{self.path}, data row {rows[row]}, column {field.name!r}: "
+                f"{column[row].as_py()[:60]!r} {problem}"
+            )
+
+        series = (
+            convert(c, f, self.decimal, partial(refuse, f, c))
+            for f, c in zip(self.fields, cells.columns, strict=True)
         )
-    with ExitStack() as stack:
-        sink = sys.stdout.buffer
-        if path:
-            file = stack.enter_context(stack.enter_context(writing(path)).open("wb"))
-            sink = (
-                stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
-                if suffix == ".gz"
-                else file
-            )
-        writer: Any = None
-
-        def write(table: pa.Table) -> None:
-            nonlocal writer
-            if suffix in (".parquet", ".pq"):
-                writer = writer or stack.enter_context(
-                    pyarrow.parquet.ParquetWriter(sink, table.schema)
-                )
-                writer.write_table(table.cast(writer.schema))
-                return
-            options = pyarrow.csv.WriteOptions(
-                include_header=not writer, delimiter="\t" if suffix == ".tsv" else ","
-            )
-            names = _as_text(pa.chunked_array([table.column_names])).to_pylist()
-            rendered, writer = pa.BufferOutputStream(), True
-            pyarrow.csv.write_csv(
-                pa.table([_as_text(c) for c in table.columns], names), rendered, options
-            )
-            sink.write(rendered.getvalue())
-
-        yield write
-
-
-def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An apostrophe before what a spreadsheet would run as a formula. Numbers stay as they are."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.cast(cells.type.value_type)
-    if not is_text(cells):
-        return cells
-    number = pc.match_substring_regex(cells, r"^[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?$")
-    return pc.if_else(number, cells, pc.replace_substring_regex(cells, r"^( *[=+\-@\t\r])", r"'\1"))
+        return [
+            pd.DataFrame({field.name: next(series) for field in group}) for group in self.groups
+        ]

@@ -47,6 +47,11 @@ class Batch(Values, ABC):
     positions: np.ndarray  # of each input in the user's X
     bulk: float = 1  # how many usual inputs each of these weighs
 
+    @property
+    def extent(self) -> float:
+        """How much of the data's own extent this is."""
+        return len(self)
+
     @abstractmethod
     def take(self, rows: np.ndarray) -> Self: ...
 
@@ -78,11 +83,25 @@ class Data(ABC):
     @abstractmethod
     def __len__(self) -> int: ...
 
+    @property
+    def extent(self) -> float | None:
+        """Its size, in whatever unit shows progress best."""
+        return len(self)
+
     @abstractmethod
-    def take(self, rows: np.ndarray) -> Self: ...
+    def take(self, rows: np.ndarray) -> Self:
+        """`rows` are in rising order."""
 
     @abstractmethod
     def batches(self, size: int) -> Iterator[Batch]: ...
+
+    @abstractmethod
+    def inputs(self) -> Any:
+        """These inputs, as an X that can be opened again."""
+
+    def details(self) -> dict[str, np.ndarray]:
+        """What a prediction should say of where each input came from."""
+        return {}
 
     @abstractmethod
     def hashes(self) -> np.ndarray:
@@ -104,11 +123,26 @@ def sample_rows(count: int, most: int, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).choice(count, min(most, count), replace=False))
 
 
+def nearly_same(a: np.ndarray, b: np.ndarray) -> bool:
+    """Half precision, and a GPU's own shortcuts, move a deep network's outputs by a few percent."""
+    a, b = np.nan_to_num(a), np.nan_to_num(b)
+    return bool(np.sqrt(np.mean((a - b) ** 2)) <= 0.08 * a.std() + 0.005 * np.abs(a).mean())
+
+
 class Schema(ABC):
     """What was learned about the form of the inputs. It is saved with the plan."""
 
     kind: ClassVar[str]
-    settling: ClassVar[int]  # how many inputs show what kind of output the model gives
+
+    @property
+    @abstractmethod
+    def settling(self) -> int:
+        """How many inputs show what kind of output the model gives."""
+
+    @property
+    def located(self) -> bool:
+        """Whether outputs have places in the input, and so must be moved back after a view."""
+        return bool(self.dense)
 
     @property
     def dense(self) -> int:
@@ -124,6 +158,11 @@ class Schema(ABC):
     @abstractmethod
     def accepts(X: Any, needs: Needs, options: "InputOptions") -> bool: ...
 
+    @staticmethod
+    def stand_ins(needs: Needs) -> Any:
+        """Blank inputs, for a model that brings its own preprocessing of this kind. Else None."""
+        return None
+
     @classmethod
     @abstractmethod
     def learn(cls, X: Any, needs: Needs, options: "InputOptions", call: "Call") -> Self: ...
@@ -135,6 +174,10 @@ class Schema(ABC):
         """For a stream too large to hold, its parts, each with a list of labels or of None."""
         return None
 
+    def units(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+        """Where X cannot be read in any order, as training must: its arrays and their labels."""
+        return None
+
     @abstractmethod
     def probe(self) -> Any:
         """Made-up inputs, by whose outputs a model is recognised."""
@@ -142,6 +185,10 @@ class Schema(ABC):
     @abstractmethod
     def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Equal but for rounding, which another machine or library version may change."""
+
+    def to_show(self, candidate: np.ndarray) -> np.ndarray:
+        """One candidate, as a report draws it."""
+        return candidate
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

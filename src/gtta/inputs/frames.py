@@ -1,41 +1,43 @@
 """Images, opened: read as they are needed, and grouped by shape into batches."""
 
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, Constant, is_tensor, like, namespace, take, to_numpy
+from gtta.arrays import Array, Constant, is_tensor, like, namespace, objects, take, to_numpy
 from gtta.description import Needs
 from gtta.errors import some
 from gtta.geometry import resize
 from gtta.inputs.base import Ask, Batch, Data, sample_rows
 from gtta.inputs.pictures import is_picture, read_mask
+from gtta.inputs.seen import content_hash
 from gtta.inputs.tiles import by_tiles
 
 if TYPE_CHECKING:
     from gtta.inputs.images import ImageSchema
 
 _CALL_NUMBERS, _CALL_IMAGES = 2**20, 64  # on a processor; any other device gets more
-_HELD_NUMBERS, _HELD_IMAGES = 2**27, 2048  # of a DataLoader, for fit and tune
+_CALL_SCENES = 4  # a detector enlarges its images, however small they are
+_HELD_NUMBERS, _HELD_IMAGES = 2**27, 2048  # of a stream, for fit and tune
 _PICKS = 1024
 
 
 class Images(Data):
     def __init__(self, schema: "ImageSchema", needs: Needs, items: Any) -> None:
         self.schema, self.place, self.items = schema, needs.place, items
+        self.network_size = needs.network_size
         self.rows = self.positions = np.arange(len(items))
         self._hashes: np.ndarray | None = None
         example = self._floats([np.zeros(1)] if self.place or not is_tensor(items) else [items[:0]])
         room = 1 if str(example.device) == "cpu" else 16
         numbers = max(schema.shape[0], schema.outputs_per_pixel / 4) * np.prod(schema.shape[1:])
-        self.batch_size = int(np.clip(room * _CALL_NUMBERS // numbers, 1, room * _CALL_IMAGES))
+        most = _CALL_SCENES if schema.finds else _CALL_IMAGES
+        self.batch_size = int(np.clip(room * _CALL_NUMBERS // numbers, 1, room * most))
 
     @classmethod
-    def from_loader(
+    def from_stream(
         cls, schema: "ImageSchema", needs: Needs, pairs: Iterator[tuple[Any, Any]]
     ) -> Self:
         """Holds a random sample of the images, and the hashes and labels of all."""
@@ -46,7 +48,7 @@ class Images(Data):
         for row, (item, label) in enumerate(pairs):
             items.append(item)
             labels.append(label)
-            hashes.append(_hash(item))
+            hashes.append(content_hash(item))
             if row >= most:
                 dropped = row
                 if (slot := rng.integers(row + 1)) < most:
@@ -74,10 +76,19 @@ class Images(Data):
         held = np.flatnonzero([self.items[row] is not None for row in self.rows])
         return held[sample_rows(len(held), most, seed)]
 
+    def inputs(self) -> Any:
+        return [self.items[row] for row in self.rows]
+
+    def details(self) -> dict[str, np.ndarray]:
+        if not isinstance(self.items, list):
+            return {}
+        sources = [getattr(item, "source", {}) for item in self.inputs()]
+        return {key: np.array([own.get(key) for own in sources]) for key in sources[0]}
+
     def hashes(self) -> np.ndarray:
         if self._hashes is not None:
             return self._hashes[self.rows]
-        return np.array([_hash(self.items[row]) for row in self.rows], np.uint64)
+        return np.array([content_hash(self.items[row]) for row in self.rows], np.uint64)
 
     def batches(self, size: int) -> Iterator[Batch]:
         """Each holds images of one shape, so a batch may run ahead of earlier inputs."""
@@ -120,7 +131,7 @@ class Images(Data):
             )
         picks = None if self.picks is None else self.picks[places]
         frames = Frames(self.schema, values, self.positions[places], picks)
-        frames.bulk = self._bulk(values.shape[1:])
+        frames.bulk, frames.network_size = self._bulk(values.shape[1:]), self.network_size
         return frames
 
     def _floats(self, images: list[Array]) -> Array:
@@ -143,6 +154,8 @@ class Images(Data):
 class Frames(Batch):
     """Images of one shape, as floats of shape (inputs, channels, [depth,] height, width)."""
 
+    network_size: Callable[[Sequence[int]], Sequence[int]] | None = None
+
     def __init__(
         self, schema: "ImageSchema", values: Array, positions: np.ndarray, picks: np.ndarray | None
     ) -> None:
@@ -153,6 +166,7 @@ class Frames(Batch):
         picks = None if self.picks is None else self.picks[rows]
         taken = type(self)(self.schema, self.values[rows], self.positions[rows], picks)
         taken.bulk, taken._each = self.bulk, {key: x[rows] for key, x in self._each.items()}
+        taken.network_size = self.network_size
         return taken
 
     def constrain(self, candidates: Array, bounded: bool) -> Array:
@@ -191,6 +205,13 @@ class Frames(Batch):
             return resize(like(maps, images), size)
 
         images = candidates.reshape((-1, *candidates.shape[2:]))
+        if self.network_size:
+            # The unchanged image sets the factor, so a view's change of size reaches the network.
+            own, size = self.values.shape[-2:], np.array(images.shape[-2:])
+            turned = (own[0] - own[1]) * (size[0] - size[1]) < 0
+            factors = np.divide(self.network_size(own), own)[:: -1 if turned else 1]
+            fed = np.rint(size * factors).astype(int)
+            return objects(found.scaled(size / fed) for found in run(resize(images, fed.tolist())))
         return by_tiles(run, images, schema.tile, schema.overlap) if schema.tile else run(images)
 
     def in_own_order(self, outputs: Array) -> Array:
@@ -210,11 +231,3 @@ class Frames(Batch):
 
 def _in_own_order(schema: "ImageSchema", x: Array) -> Array:
     return namespace(x).moveaxis(x, -3, -1) if "WD" in schema.layout else x
-
-
-def _hash(item: Any) -> int:
-    if isinstance(item, str) or hasattr(item, "__fspath__"):
-        content = Path(item).read_bytes()
-    else:
-        content = np.ascontiguousarray(to_numpy(item), np.float32).tobytes()
-    return zlib.crc32(content) << 32 | zlib.adler32(content)

@@ -11,21 +11,23 @@ import numpy as np
 from gtta import limits
 from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, to_numpy
 from gtta.description import Needs, Preparation
-from gtta.inputs.base import Call, InputOptions, Schema
+from gtta.geometry import Located
+from gtta.inputs.base import Call, InputOptions, Schema, nearly_same
 from gtta.inputs.frames import Images
 from gtta.inputs.layouts import find_layout, from_standard, to_standard, wrong_axes
 from gtta.inputs.levels import find_levels
-from gtta.inputs.loaders import is_loader, one_by_one, read_loader
-from gtta.inputs.pictures import is_picture, open_picture, prepare
+from gtta.inputs.loaders import is_loader, is_stream, one_by_one, read_loader
+from gtta.inputs.pictures import is_picture, picture_pixels, prepare
+from gtta.inputs.video import is_video
 
 _PART_NUMBERS = 2**24  # of a DataLoader's inputs that are held at once
 _PROBES = 3
+_TRAINING_FRAMES = 2000  # of a video, since neighbours add little
 
 
 @dataclass(frozen=True)
 class ImageSchema(Schema):
     kind = "image"
-    settling = 16
 
     container: str  # "array" or "tensor"
     dtype: str
@@ -38,10 +40,13 @@ class ImageSchema(Schema):
     outputs_per_pixel: int = 0
     tile: tuple[int, ...] | None = None
     overlap: float = 0.0
+    finds: bool = False  # whether the model finds objects, and says where
 
     @staticmethod
     def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
         if needs.preparation or options.layout:
+            return True
+        if is_video(X):
             return True
         if is_loader(X):
             X = next(read_loader(X))[0]
@@ -49,10 +54,16 @@ class ImageSchema(Schema):
             return np.ndim(X[0]) > 1 or (is_picture(X[0]) and not (needs.columns or needs.width))
         return is_picture(X) or len(getattr(X, "shape", ())) > 2
 
+    @staticmethod
+    def stand_ins(needs: Needs) -> Any:
+        return needs.preparation and [np.full((64, 64, 3), 128, np.uint8)]
+
     @classmethod
     def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
         if options.keep:
             raise ValueError("keep names a table's columns, and X holds images.")
+        if is_video(X):
+            X = [next(one_by_one(X))[0]]
         items = as_items(next(read_loader(X))[0] if is_loader(X) else X, bool(needs.preparation))
         sample = [items[row] for row in range(0, len(items), -(-len(items) // 16))]
         failure: Exception | None = None
@@ -112,7 +123,14 @@ class ImageSchema(Schema):
 
     def _for_outputs(self, result: np.ndarray, shape: tuple[int, ...], needs: Needs) -> Self:
         schema = self
-        if result.ndim >= len(shape) and result.size > result.shape[1]:
+        if isinstance(result[0], Located):
+            if len(shape) > 3 or (self.preparation and self.preparation.resize):
+                raise ValueError(
+                    "Objects are found in flat images, at their own size. Wrap the model in a "
+                    "function that takes any size, and gives boxes in the pixels of its input."
+                )
+            schema = replace(self, finds=True)
+        elif result.ndim >= len(shape) and result.size > result.shape[1]:
             maps = result if self.tile else self.as_maps(result, shape[1:])
             schema = replace(self, outputs_per_pixel=maps.shape[1])
             if self.preparation and self.preparation.resize:
@@ -125,6 +143,14 @@ class ImageSchema(Schema):
     @property
     def dense(self) -> int:
         return len(self.shape) - 1 if self.outputs_per_pixel else 0
+
+    @property
+    def located(self) -> bool:
+        return self.finds or bool(self.dense)
+
+    @property
+    def settling(self) -> int:
+        return 1 if self.finds else 16
 
     def as_maps(self, result: Array, size: tuple[int, ...]) -> Array:
         """An output for each pixel, in the standard order. Its channels may lie at either end."""
@@ -147,8 +173,8 @@ class ImageSchema(Schema):
         return Constant(black), Constant(white)
 
     def open(self, X: Any, needs: Needs) -> Images:
-        if is_loader(X):
-            return Images.from_loader(self, needs, one_by_one(X))
+        if is_stream(X):
+            return Images.from_stream(self, needs, one_by_one(X))
         return Images(self, needs, as_items(X, self.preparation is not None))
 
     def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
@@ -164,7 +190,10 @@ class ImageSchema(Schema):
                 numbers += int(np.prod(np.shape(item)))
             yield items, labels
 
-        return cut() if is_loader(X) else None
+        return cut() if is_stream(X) else None
+
+    def units(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+        return one_by_one(X, most_frames=_TRAINING_FRAMES) if is_stream(X) else None
 
     def standard(self, item: Any) -> Array:
         """One input in the standard order of axes, in its own library and number type."""
@@ -192,12 +221,7 @@ class ImageSchema(Schema):
                 "This plan was fitted on arrays whose scale does not tell how a picture becomes "
                 "one. Pass arrays like those."
             )
-        pixels = (
-            open_picture(item).pixels
-            if is_picture(item) or isinstance(item, str)
-            else _pixels(item)
-        )
-        unit = prepare(pixels, self.preparation or Preparation(self.shape[0]))
+        unit = prepare(picture_pixels(item), self.preparation or Preparation(self.shape[0]))
         black, white = (level.beside(unit) for level in self.levels)
         return unit if self.preparation else black + unit * (white - black)
 
@@ -212,13 +236,14 @@ class ImageSchema(Schema):
 
     def probe(self) -> Any:
         # Waves of several lengths, fixed for all time.
-        grid = np.ogrid[tuple(slice(n) for n in (_PROBES, *self.shape))]
+        shape = (min(_PROBES, self.settling), *self.shape)
+        grid = np.ogrid[tuple(map(slice, shape))]
         which, channel, down, across = *grid[:2], *grid[-2:]
         waves = sum(
             np.sin(down * np.cos(which + k) / k + across * np.sin(which + k) / k + channel * k)
             for k in (1, 3, 9)
         )
-        unit = np.broadcast_to(0.5 + waves / 6, (_PROBES, *self.shape)).astype(np.float32)
+        unit = np.broadcast_to(0.5 + waves / 6, shape).astype(np.float32)
         if self.preparation:
             return list(unit.transpose(0, 2, 3, 1))
         black, white = (level.array for level in self.levels)
@@ -226,9 +251,13 @@ class ImageSchema(Schema):
         return list(images if "float" in self.dtype else np.rint(images).astype(self.dtype))
 
     def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
-        # Half precision, and a GPU's own shortcuts, move a deep network's outputs by a few percent.
-        a, b = np.nan_to_num(a), np.nan_to_num(b)
-        return bool(np.sqrt(np.mean((a - b) ** 2)) <= 0.08 * a.std() + 0.005 * np.abs(a).mean())
+        return nearly_same(a, b)
+
+    def to_show(self, candidate: np.ndarray) -> np.ndarray:
+        black, white = (level.array for level in self.levels)
+        unit = ((candidate - black) / (white - black)).clip(0, 1)
+        unit = unit[:, unit.shape[1] // 2] if unit.ndim == 4 else unit  # a volume's middle slice
+        return np.moveaxis(unit[:3] if len(unit) > 2 else unit[[0, 0, 0]], 0, -1)
 
     def describe(self) -> dict[str, Any]:
         return {"layout": self.layout}
@@ -277,22 +306,3 @@ def _bare(tensor: Any) -> Any:
     import torch
 
     return tensor.detach().as_subclass(torch.Tensor)
-
-
-def _pixels(item: Any) -> np.ndarray:
-    """An array that stands for a picture, as (height, width, channels)."""
-    pixels = np.atleast_3d(to_numpy(item))
-    if pixels.shape[0] <= 4 and (pixels.shape[-1] > 4 or is_tensor(item)) and np.ndim(item) == 3:
-        pixels = pixels.transpose(1, 2, 0)
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise ValueError(
-            f"An image has shape {tuple(np.shape(item))}. Pass (H, W), (H, W, C) or (C, H, W)."
-        )
-    is_unit = pixels.dtype.kind == "f" and -0.01 < pixels.min() <= pixels.max() < 1.01
-    if not is_unit and pixels.dtype not in (np.uint8, np.uint16):
-        raise ValueError(
-            f"An image holds {pixels.dtype} from {pixels.min():g} to {pixels.max():g}. This model "
-            "does its own preprocessing, so pass paths, uint8 or uint16 arrays, or floats from 0 "
-            "to 1. For inputs that are already normalised, wrap the network: GTTA(model.model)."
-        )
-    return pixels

@@ -1,4 +1,4 @@
-"""torch's DataLoader as an input. Its labels are read in the same pass, since it may shuffle."""
+"""Inputs that are read in one pass: videos, and a DataLoader, whose labels come with it."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ import numpy as np
 
 from gtta.arrays import is_tensor, to_numpy
 from gtta.errors import some
+from gtta.inputs.video import as_videos, is_video
 
 _INPUT_KEYS = ("image", "img", "images", "pixel_values", "input", "x")
 _LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
@@ -18,6 +19,10 @@ def is_loader(X: Any) -> bool:
     if data and isinstance(X, data.Dataset):
         raise TypeError("X is a Dataset. Pass a DataLoader of it.")
     return data is not None and isinstance(X, data.DataLoader)
+
+
+def is_stream(X: Any) -> bool:
+    return is_loader(X) or is_video(X)
 
 
 def check_order(X: Any, **columns: Any) -> None:
@@ -66,9 +71,13 @@ def gather(X: Any) -> tuple[Any, Any]:
     return sys.modules["torch"].cat(rows), joined
 
 
-def one_by_one(loader: Any) -> Iterator[tuple[Any, Any]]:
+def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, Any]]:
     """Each input with its label or None, as copies, which keep no whole batch alive."""
-    for inputs, labels in read_loader(loader):
+    if is_video(X):
+        for video in as_videos(X, most_frames):
+            yield from ((frame.picture, None) for frame in video)
+        return
+    for inputs, labels in read_loader(X):
         for row, item in enumerate(inputs):
             label = None if labels is None else to_numpy(labels[row]).copy()
             yield item.clone() if is_tensor(item) else item, label

@@ -3,15 +3,16 @@
 import os
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gtta import limits
+from gtta.arrays import is_tensor, to_numpy
 from gtta.description import Preparation
-from gtta.errors import require
+from gtta.errors import BrokenFile, require
 
 SUFFIXES = {
     ".bmp",
@@ -30,15 +31,19 @@ _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
-class BrokenImage(ValueError):
-    """A file that cannot be used. The message names it."""
-
-
 @dataclass(frozen=True)
 class Picture:
     """One that has been read: upright, as (height, width, channels), in the file's own depth."""
 
     pixels: np.ndarray
+    source: dict[str, Any] = field(default_factory=dict)  # of a frame: its number and time
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.pixels.shape
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.pixels, dtype, copy=copy)
 
 
 def is_picture(item: Any) -> bool:
@@ -62,22 +67,48 @@ def open_picture(item: Any) -> Picture:
     pixels = np.atleast_3d(np.asarray(image))
     if image.mode[0] == "I":
         if pixels.min() < 0 or pixels.max() > 65535:
-            raise BrokenImage(f"{item} has pixels beyond 16 bits. Pass it as an array.")
+            raise BrokenFile(f"{item} has pixels beyond 16 bits. Pass it as an array.")
         pixels = pixels.astype(np.uint16)
     if image.mode == "F" and not -0.01 < pixels.min() <= pixels.max() < 1.01:
-        raise BrokenImage(f"{item} holds floats beyond 0 to 1. Scale it, or pass it as an array.")
+        raise BrokenFile(f"{item} holds floats beyond 0 to 1. Scale it, or pass it as an array.")
     return Picture(pixels)
 
 
-def read_mask(item: Any) -> np.ndarray:
-    """The number at each pixel, not its colour in a palette. A list has a file for each region."""
+def picture_pixels(item: Any) -> np.ndarray:
+    """A picture, or an array that stands for one, as (height, width, channels)."""
+    if is_picture(item) or isinstance(item, str):
+        return open_picture(item).pixels
+    pixels = np.atleast_3d(to_numpy(item))
+    if pixels.shape[0] <= 4 and (pixels.shape[-1] > 4 or is_tensor(item)) and np.ndim(item) == 3:
+        pixels = pixels.transpose(1, 2, 0)
+    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+        raise ValueError(
+            f"An image has shape {tuple(np.shape(item))}. Pass (H, W), (H, W, C) or (C, H, W)."
+        )
+    is_unit = pixels.dtype.kind == "f" and -0.01 < pixels.min() <= pixels.max() < 1.01
+    if not is_unit and pixels.dtype not in (np.uint8, np.uint16):
+        raise ValueError(
+            f"An image holds {pixels.dtype} from {pixels.min():g} to {pixels.max():g}. This model "
+            "does its own preprocessing, so pass paths, uint8 or uint16 arrays, or floats from 0 "
+            "to 1. For inputs that are already normalised, wrap the network: GTTA(model.model)."
+        )
+    return pixels
+
+
+def read_mask(item: Any, colours: bool = False) -> np.ndarray:
+    """The number at each pixel, not its colour in a palette. A list has a file for each region.
+
+    With `colours`, each colour stands for a number, and black for 0.
+    """
     if isinstance(item, list | tuple):
         return np.stack([read_mask(one) for one in item])
     if str(item).lower().endswith((".jpg", ".jpeg")):
-        raise BrokenImage(f"{item} is a JPEG, which alters a mask's numbers. Save masks as PNG.")
+        raise BrokenFile(f"{item} is a JPEG, which alters a mask's numbers. Save masks as PNG.")
     pixels = np.atleast_3d(np.asarray(_decoded(item)))
     if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
-        raise BrokenImage(f"{item} is in colour, but a mask holds a class number at each pixel.")
+        if colours:
+            return pixels[..., :3].astype(np.int64) @ [2**16, 2**8, 1]
+        raise BrokenFile(f"{item} is in colour, but a mask holds a class number at each pixel.")
     return pixels[..., 0].astype(np.int64)
 
 
@@ -95,9 +126,9 @@ def _decoded(item: Any) -> Any:
             return operations.exif_transpose(image)
     except pillow.UnidentifiedImageError:
         known = ", ".join(_FORMATS)
-        raise BrokenImage(f"{item} is damaged, or in a format other than {known}.") from None
+        raise BrokenFile(f"{item} is damaged, or in a format other than {known}.") from None
     except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
-        raise BrokenImage(f"{item} cannot be read: {error}") from None
+        raise BrokenFile(f"{item} cannot be read: {error}") from None
 
 
 def prepare(pixels: np.ndarray, how: Preparation) -> np.ndarray:

@@ -1,11 +1,25 @@
 """Recognises inputs that were used before, without storing them."""
 
+import hashlib
+import zlib
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
+from gtta.arrays import to_numpy
+
 _MOST_HASHES = 2**15
+
+
+def content_hash(item: Any) -> int:
+    """Of a file or an array."""
+    if isinstance(item, str) or hasattr(item, "__fspath__"):
+        with Path(item).open("rb") as file:
+            return int.from_bytes(hashlib.file_digest(file, "sha1").digest()[:8])
+    content = np.ascontiguousarray(to_numpy(item), np.float32)
+    return zlib.crc32(content.data) << 32 | zlib.adler32(content.data)
 
 
 @dataclass(frozen=True, eq=False)

@@ -222,6 +222,19 @@ class Rows(Batch, Data):
         for start in range(0, len(self), size):
             yield self.take(slice(start, start + size))
 
+    def inputs(self) -> Any:
+        return self.table[:, 0] if self.container.name == "vector" else self.table
+
+    def joined(self, other: Self) -> "Rows":
+        if not self.container.named:
+            return self.schema._rows(self.container, np.concatenate([self.table, other.table]))
+        frames = [self.container.to_pandas(rows.table) for rows in (self, other)]
+        return self.schema._rows(CONTAINERS["pandas"], pd.concat(frames, ignore_index=True))
+
+    def as_model_takes(self, rows: np.ndarray) -> Any:
+        chosen = self.take(rows)
+        return chosen.ask(lambda table, count: table, chosen.values[None])
+
     def hashes(self) -> np.ndarray:
         frame = self.container.to_pandas(self.table)
         total = np.zeros(len(self), np.uint64)

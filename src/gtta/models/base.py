@@ -28,6 +28,14 @@ class Adapter(ABC):
     @abstractmethod
     def __call__(self, X: Any) -> Any: ...
 
+    def learner(self) -> Any:
+        """An adapter of a copy whose outputs have gradients. None if the model has none."""
+        return None
+
+    def graduate(self, learner: Any) -> Any:
+        """The trained copy, as a model of this one's kind."""
+        raise NotImplementedError
+
 
 def comes_from(model: Any, package: str) -> bool:
     return any(cls.__module__.partition(".")[0] == package for cls in type(model).__mro__)

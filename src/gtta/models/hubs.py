@@ -1,7 +1,8 @@
-"""Image models of timm and transformers, and ONNX exports of them, by name or from a folder."""
+"""Models of timm and transformers, and ONNX exports of them, by name or from a folder."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,14 @@ from gtta.models.base import Adapter
 from gtta.models.onnx import Onnx, open_session
 from gtta.models.preprocessing import Preprocessed, Recipe, class_names
 from gtta.models.torch import TorchModule
+from gtta.models.whisper import Whisper
 
 _HEADS = {
     "ForImageClassification": "classification",
     "ForSemanticSegmentation": "segmentation",
     "ForUniversalSegmentation": "segmentation",
     "ForInstanceSegmentation": "segmentation",
+    "ForObjectDetection": "detection",
 }
 
 
@@ -44,23 +47,37 @@ def load_timm(name: str, weights: str | None, device: str | None) -> Adapter:
 def load_transformers(name: str, weights: str | None, device: str | None) -> Adapter:
     library = require("transformers", "transformers")
     config = library.AutoConfig.from_pretrained(name)
+    if config.model_type == "whisper":
+        network = _with_weights(library.WhisperForConditionalGeneration, name, weights)
+        return Whisper(on_device(network, device), library.WhisperProcessor.from_pretrained(name))
     if not (head := _head(config.to_dict())):
         raise ValueError(
             f"hf:{name} is a {(config.architectures or [config.model_type])[0]}. Name an image "
-            "classifier or a segmenter."
+            "classifier, a segmenter, a detector or Whisper."
         )
-    network = getattr(library, config.architectures[0]).from_pretrained(name)
-    if weights is not None:
-        require("safetensors.torch", "transformers").load_model(network, weights)
+    network = on_device(
+        _with_weights(getattr(library, config.architectures[0]), name, weights), device
+    )
     processor = library.AutoImageProcessor.from_pretrained(name)
     gives = _describe(config.to_dict())
     adapter = TorchModule
     if head in ("ForUniversalSegmentation", "ForInstanceSegmentation"):
         adapter, gives = _Queries, Gives("segmentation", "probabilities", gives.classes)
-    recipe = Recipe.of_processor(processor.to_dict(), gives.task == "segmentation")
-    model = Preprocessed(adapter(on_device(network, device)), recipe, gives)
+    recipe = Recipe.of_processor(processor.to_dict(), gives.task in ("segmentation", "detection"))
+    model = Preprocessed(adapter(network), recipe, gives, processor)
     _check_against(processor, model, name)
-    return model
+    return (
+        _Detector(adapter(network), recipe, gives, processor)
+        if gives.task == "detection"
+        else model
+    )
+
+
+def _with_weights(kind: Any, name: str, weights: str | None) -> Any:
+    network = kind.from_pretrained(name)
+    if weights is not None:
+        require("safetensors.torch", "transformers").load_model(network, weights)
+    return network
 
 
 def load_onnx(path: str, device: str | None) -> Any:
@@ -73,7 +90,7 @@ def load_onnx(path: str, device: str | None) -> Any:
     if "pretrained_cfg" in config:
         gives = Gives("classification", "logits", class_names(config.get("label_names") or []))
         return Preprocessed(Onnx(session), Recipe.of_timm(config["pretrained_cfg"]), gives)
-    if processor and _head(config):
+    if processor and _head(config) not in (None, "ForObjectDetection"):
         gives = _describe(config)
         recipe = Recipe.of_processor(processor, gives.task == "segmentation")
         return Preprocessed(Onnx(session), recipe, gives)
@@ -112,6 +129,19 @@ class _Queries(TorchModule):
         masks = resize(result.masks_queries_logits.float(), X.shape[2:]).sigmoid()
         scores = (classes.mT @ masks.flatten(2)).unflatten(2, X.shape[2:]) + 1e-12
         return scores / scores.sum(1, keepdim=True)
+
+
+class _Detector(Preprocessed):
+    """It gets images of one size at a time, so none is padded to another's."""
+
+    def __init__(self, network: Adapter, recipe: Recipe, gives: Gives, processor: Any) -> None:
+        super().__init__(network, replace(recipe, network_size=None), gives, processor)
+        self.needs = replace(self.needs, network_size=recipe.network_size)
+
+    def __call__(self, X: Any) -> Any:
+        result, sizes = super().__call__(X), [tuple(X.shape[-2:])] * len(X)
+        result.logits, result.pred_boxes = result.logits.float(), result.pred_boxes.float()
+        return self.processor.post_process_object_detection(result, 0.0, sizes)
 
 
 def _check_against(processor: Any, model: Preprocessed, name: str) -> None:

@@ -21,7 +21,9 @@ def open_session(path: str, device: str | None) -> Any:
         providers.insert(0, (gpu, {"device_id": (device or "").partition(":")[2] or 0}))
     elif device not in (None, "cpu"):
         raise ValueError(f"This ONNX Runtime cannot use the device {device!r}.")
-    return runtime.InferenceSession(path, providers=providers)
+    settings = runtime.SessionOptions()
+    settings.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0").split(",")[0] or 0)
+    return runtime.InferenceSession(path, settings, providers=providers)
 
 
 class Onnx(Adapter):

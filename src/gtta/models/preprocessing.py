@@ -94,15 +94,26 @@ class Preprocessed(Adapter):
     def accepts(model: Any) -> bool:
         return False  # only load_model knows a network's preprocessing
 
-    def __init__(self, network: Adapter, recipe: Recipe, gives: Gives) -> None:
+    def __init__(
+        self, network: Adapter, recipe: Recipe, gives: Gives, processor: Any = None
+    ) -> None:
         super().__init__(network.model)
         self.network, self.recipe, self.gives = network, recipe, gives
+        self.processor = processor  # of transformers, which is saved with a student
         self.needs = replace(network.needs, preparation=recipe.preparation)
         mean, std = (np.array(x, float)[:, None, None] for x in (recipe.mean, recipe.std))
         self._mean, self._gain = Constant(mean), Constant(1 / std)
 
     def __call__(self, X: Any) -> Any:
         return self.network(self.preprocess(X))
+
+    def learner(self) -> Any:
+        inner = self.network.learner()
+        return inner and type(self)(inner, self.recipe, self.gives, self.processor)
+
+    def graduate(self, learner: Any) -> Any:
+        inner = type(self.network)(self.network.graduate(learner.network))
+        return type(self)(inner, self.recipe, self.gives, self.processor)
 
     def preprocess(self, images: Array) -> Array:
         how = self.recipe.preparation

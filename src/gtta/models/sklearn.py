@@ -65,7 +65,7 @@ def _describe_output(model: Any) -> Gives:
 
 
 def _describe_input(model: Any) -> Needs:
-    direct = _unwrap(model)
+    direct = unwrap(model)
     if (needs := boosters.needs_of(direct)) is not None:
         return needs
     names = getattr(model, "feature_names_in_", None)
@@ -86,7 +86,7 @@ def _describe_input(model: Any) -> Needs:
 
 def _declared(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, list[str]]]:
     """The columns that `step` reads as categories, each with the strings among its levels."""
-    step = _unwrap(step)
+    step = unwrap(step)
     if hasattr(step, "steps"):
         for _, part in step.steps:
             if part not in (None, "passthrough"):
@@ -138,15 +138,16 @@ def _columns_after(step: Any, columns: list[Hashable]) -> list[Hashable]:
         return columns  # most steps without names work on each column in place
 
 
-def _unwrap(model: Any) -> Any:
+def unwrap(model: Any, targets: bool = True) -> Any:
+    """The estimator within a freeze or a search, and with `targets` within a change of targets."""
     if type(model).__name__ == "FrozenEstimator":
-        return _unwrap(model.estimator)
-    for attribute in ("best_estimator_", "regressor_"):
+        return unwrap(model.estimator, targets)
+    for attribute in ("best_estimator_", "regressor_")[: 1 + targets]:
         if hasattr(model, attribute):
-            return _unwrap(getattr(model, attribute))
+            return unwrap(getattr(model, attribute), targets)
     return model
 
 
 def _last_step(model: Any) -> Any:
-    model = _unwrap(model)
+    model = unwrap(model)
     return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model

@@ -16,6 +16,7 @@ from gtta.models.torch import TorchModule
 
 # Their objects hold numbers and trees, and run no code from the file.
 _TRUSTED = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "catboost.", "collections.")
+COUNTER_FILE = "counter.safetensors"
 
 
 def load_model(
@@ -23,9 +24,10 @@ def load_model(
     weights: str | os.PathLike[str] | None = None,
     *,
     device: str | None = None,
+    network: str | None = None,
 ) -> Any:
-    """Load `timm:NAME`, `hf:NAME_OR_FOLDER`, `FILE.onnx`, `FILE.skops`, `FILE.joblib` or
-    `module:attribute`.
+    """Load `timm:NAME`, `hf:NAME_OR_FOLDER`, `FILE.onnx`, `FILE.skops`, `FILE.joblib`,
+    `module:attribute`, a booster's own file, or a counter's file or folder.
 
     A `.joblib` file and a module both run code as they load, so name only those that you trust.
 
@@ -33,6 +35,7 @@ def load_model(
         weights: A safetensors file for a torch module, or for a function that builds one.
         device: Where the model runs. By default, one from timm, transformers or ONNX takes a GPU
             if there is one, and a module of your own stays where it is.
+        network: For a counter that was trained with a network of your own, the spec of that.
     """
     spec, weights = os.fspath(spec), os.fspath(weights) if weights else None
     if weights and not Path(weights).is_file():
@@ -41,6 +44,11 @@ def load_model(
     if source in _HUBS:
         with _explaining(spec):
             return _HUBS[source](name, weights, device)
+    spec = str(Path(spec, COUNTER_FILE)) if Path(spec, COUNTER_FILE).is_file() else spec
+    if spec.lower().endswith(".safetensors"):
+        from gtta.counting.counter import SegCount
+
+        return SegCount.load(spec, network and load_network(network), device=device)
     readers = _FILES | {".onnx": lambda path: hubs.load_onnx(path, device)}
     if reader := readers.get(Path(spec).suffix.lower()):
         if not Path(spec).is_file():
@@ -56,6 +64,12 @@ def load_model(
         )
     model = _with_weights(model, weights) if weights else model
     return deepcopy(model).to(device) if device and TorchModule.accepts(model) else model
+
+
+def load_network(spec: str) -> Any:
+    """A torch model, which a spec may name through a function that builds it."""
+    found = load_model(spec)
+    return found if hasattr(found, "model") or TorchModule.accepts(found) else found()
 
 
 @contextmanager
@@ -90,6 +104,10 @@ _FILES: dict[str, Callable[[str], Any]] = {
     ".joblib": _read_joblib,
     ".pkl": _read_joblib,
     ".skops": _read_skops,
+    ".txt": lambda path: import_module("lightgbm").Booster(model_file=path),
+    ".json": lambda path: import_module("xgboost").Booster(model_file=path),
+    ".ubj": lambda path: import_module("xgboost").Booster(model_file=path),
+    ".cbm": lambda path: import_module("catboost").CatBoost().load_model(path),
 }
 
 

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy, deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,8 @@ def evaluating(module: Any) -> Iterator[None]:
 
 
 class TorchModule(Adapter):
+    learning = False
+
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "torch") and hasattr(model, "modules")
@@ -50,10 +54,37 @@ class TorchModule(Adapter):
         self.needs = Needs(container="array", place=self.place)
 
     def __call__(self, X: Any) -> Any:
+        with self.running():
+            return self.model(self.to_tensor(X))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
         import torch
 
-        with torch.no_grad(), evaluating(self.model):
-            return self.model(self.to_tensor(X))
+        if self.learning:
+            yield
+        else:
+            with torch.no_grad(), evaluating(self.model):
+                yield
+
+    def learner(self) -> Any:
+        if (weight := self._weight()) is None:
+            return None
+        other = copy(self)
+        other.model, other.learning = deepcopy(self.model).eval(), True
+        other.needs = replace(self.needs, place=self.needs.place and other.place)
+        if weight.itemsize < 4:  # whose steps would be rounded away
+            other.model.float()
+        if not any(x.requires_grad for x in other.model.parameters()):
+            for x in other.model.parameters():
+                x.requires_grad_(x.is_floating_point())
+        return other
+
+    def graduate(self, learner: Any) -> Any:
+        """With the precision, modes and frozen layers of the original."""
+        student = deepcopy(self.model)
+        student.load_state_dict(learner.model.state_dict())
+        return student
 
     def place(self, tensor: Any) -> Any:
         """On the module's device, in single precision or the module's own if that is higher."""

@@ -1,5 +1,6 @@
-"""What `tune` and `evaluate` found, in plain words and as data."""
+"""Presents what `tune`, `evaluate` and `distill` found."""
 
+from gtta.report.student import DistillReport
 from gtta.report.summary import Report, measured, unmeasured
 
-__all__ = ["Report", "measured", "unmeasured"]
+__all__ = ["DistillReport", "Report", "measured", "unmeasured"]

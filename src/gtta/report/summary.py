@@ -2,19 +2,31 @@
 
 import html
 import math
+import os
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from gtta.comparison import Change, Tally, compare
-from gtta.errors import some
+from gtta.errors import check_choice, require, some
+from gtta.files.atomic import writing
 from gtta.plan import Plan
 from gtta.tasks.mask_metrics import DICE
 from gtta.views import Restore
 
+if TYPE_CHECKING:
+    from gtta.report.evidence import Evidence
+
+_ADVICE = {
+    "helps": "Use TTA",
+    "hurts": "Do not use this plan",
+    "unclear": "TTA's gain is not proven",
+    "no effect": "Use the plain model",
+    "not measured": "The gain was not measured",
+}
 _OPENINGS = {
     "helps": "TTA helps",
     "hurts": "TTA hurts here, so use the plain model or tune again",
@@ -25,7 +37,9 @@ _OPENINGS = {
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The plain model against TTA on the same inputs. Print it, or call `to_dict`."""
+    """The plain model against TTA on the same inputs. Print it, or call `to_html` or `to_dict`."""
+
+    heads: ClassVar[dict[str, str]] = {"plain": "plain", "tta": "TTA"}  # of the scores' columns
 
     plan: Plan
     inputs: int
@@ -39,6 +53,19 @@ class Report:
     passes: float | None = None  # the mean for an input
     seconds: tuple[float, float] | None = None  # of the plain model and of TTA
     cross_fitted: bool = False
+    student: Change | None = None  # a student's change from the plain model
+    evidence: "Evidence | None" = field(default=None, compare=False)  # for the plots
+
+    @property
+    def advice(self) -> str:
+        if self.change and self.plan.mixture.is_plain:
+            tempered = self.plan.mixture.steps[0].temperature != 1
+            return "Use one pass, with a temperature" if tempered else _ADVICE["no effect"]
+        return _ADVICE[self.verdict]
+
+    @property
+    def usual_passes(self) -> float:
+        return self.passes or self.plan.mixture.passes
 
     @property
     def verdict(self) -> str:
@@ -85,6 +112,7 @@ class Report:
                 if self.seconds
                 else None,
                 "steps": steps,
+                "beams": mixture.beams,
                 "exits": [{"steps": n, "margin": margin} for n, margin in mixture.exits],
                 **self.plan.schema.describe(),
                 "restores": [{"damage": kind, "share": share} for kind, share in self._damage()],
@@ -94,28 +122,65 @@ class Report:
 
     def __str__(self) -> str:
         opening = " ".join([self.summary, *self.notes])
-        parts = [_wrap(opening), self._table(), _wrap(self._cost()), self._steps(), self._inputs()]
+        parts = [
+            _wrap(opening),
+            self._table(),
+            _wrap(self.cost),
+            self._steps(),
+            "\n".join(map(_wrap, self.about_inputs)),
+        ]
         return "\n\n".join(part for part in parts if part)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(str(self))}</pre>"
+        try:
+            page = html.escape(self.to_html())
+        except ImportError:
+            return f"<pre>{html.escape(str(self))}</pre>"
+        style = "width: 100%; height: 42rem; border: 0"
+        return f'<iframe sandbox title="gtta report" style="{style}" srcdoc="{page}"></iframe>'
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """One page that needs no other file. Its plots run the model on a sample of the inputs."""
+        if "_page" not in vars(self):
+            vars(self)["_page"] = _page().render(self)
+        if path is not None:
+            with writing(path) as partial:
+                partial.write_text(vars(self)["_page"], "utf-8", errors="replace")
+        return vars(self)["_page"]
+
+    @property
+    def plots(self) -> list[str]:
+        """The names of those that suit this report."""
+        return _page().suitable(self.evidence) if self.evidence else []
+
+    def plot(self, name: str) -> Any:
+        """One of `plots`, as a Matplotlib figure."""
+        check_choice("name", name, self.plots)
+        return _page().PLOTS[name].draw(self.evidence)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickled model must not carry inputs along."""
+        return {key: x for key, x in vars(self).items() if key != "_page"} | {"evidence": None}
 
     def _table(self) -> str:
         if not self.scores:
             return ""
-        heads = {"plain": "plain", "temperature": "temperature", "tta": "TTA"}
         columns = list(next(iter(self.scores.values())))
         width = max(map(len, self.scores))
-        lines = [" " * (width + 2) + "".join(f"{heads[column]:>14}" for column in columns)]
+        lines = [
+            " " * (width + 2)
+            + "".join(f"{self.heads.get(column, column):>14}" for column in columns)
+        ]
         for label, row in self.scores.items():
             cells = (f"{row[c]:>14.5g}" if math.isfinite(row[c]) else f"{'-':>14}" for c in columns)
             lines.append(f"  {label:<{width}}" + "".join(cells))
         how = ", each by a plan that it did not help to choose" if self.cross_fitted else ""
         return "\n".join([f"Measured on {self.inputs:,} inputs{how}:", *lines])
 
-    def _cost(self) -> str:
+    @property
+    def cost(self) -> str:
         most = self.plan.mixture.passes
         text = f"Cost: {most} pass{'es' if most > 1 else ''} for each input"
         if self.plan.mixture.exits and self.passes:
@@ -132,7 +197,8 @@ class Report:
         steps = sorted(self.plan.mixture.steps, key=lambda step: -step.weight)
         return "\n".join(["Views:", *(f"  {step.weight:4.0%}  {step.view}" for step in steps)])
 
-    def _inputs(self) -> str:
+    @property
+    def about_inputs(self) -> list[str]:
         facts = self.plan.schema.describe()
         lines = []
         if facts.get("perturbed") and not self.plan.mixture.is_plain:
@@ -142,9 +208,12 @@ class Report:
                 by_reason.setdefault(reason, []).append(name)
             lines += [f"Left alone ({why}): {some(names, 8)}." for why, names in by_reason.items()]
         lines += [
+            f"Decodes with {beams} beams." for beams in [self.plan.mixture.beams] if beams > 1
+        ]
+        lines += [
             f"Restores {kind} in {share:.0%} of the images." for kind, share in self._damage()
         ]
-        return "\n".join(map(_wrap, lines))
+        return lines
 
     def _damage(self) -> list[tuple[str, float]]:
         parts = (part for step in self.plan.mixture.steps for part in step.view.parts)
@@ -160,11 +229,10 @@ def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Repo
     """The tally is of "plain" and "tta", and of "temperature" where one was fitted."""
     metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
     scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
-    change, beyond = (
-        compare(metric, records[metric][who], records[metric]["tta"], groups)
-        if who in records[metric]
-        else None
-        for who in ("plain", "temperature")
+    own = records[metric]
+    change, beyond, student = (
+        compare(metric, own[before], own[after], groups) if {before, after} <= own.keys() else None
+        for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))
     )
     return Report(
         plan,
@@ -172,10 +240,19 @@ def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Repo
         metric=metric.label,
         change=change,
         beyond_temperature=beyond,
+        student=student,
         scores=scores,
         cases={m.label: own for m, own in records.items() if m.power == 1},
         **facts,
     )
+
+
+def _page() -> Any:
+    for module in ("jinja2", "matplotlib"):
+        require(module, "report")
+    from gtta.report import page
+
+    return page
 
 
 def _wrap(text: str) -> str:

@@ -8,21 +8,28 @@ from gtta.description import Gives
 from gtta.errors import check_choice
 from gtta.tasks.base import Task
 from gtta.tasks.classification import Classification, sums_to_one
+from gtta.tasks.counting import Counting
+from gtta.tasks.detection import Detection
 from gtta.tasks.regression import Regression
 from gtta.tasks.segmentation import Segmentation
+from gtta.tasks.speech import Speech
 
 __all__ = [
     "TASKS",
     "Classification",
+    "Counting",
+    "Detection",
     "Regression",
     "Segmentation",
+    "Speech",
     "Task",
     "named_task",
     "settle_task",
 ]
 
 TASKS: dict[str, type[Task]] = {
-    task.name: task for task in (Classification, Regression, Segmentation)
+    task.name: task
+    for task in (Classification, Regression, Segmentation, Detection, Counting, Speech)
 }
 
 
@@ -42,7 +49,10 @@ def settle_task(
 ) -> Task:
     """The task with nothing left open, inferred from the models if the user named none."""
     said = {model.task for model in gives if model.task}
-    if len(said) > 1:
+    certain = {name for name, kind in TASKS.items() for x in outputs if kind.recognises(x[0])}
+    if task and certain - {task.name}:
+        raise ValueError(f"task={task.name!r}, but the model does {min(certain - {task.name})}.")
+    if len(said := said | certain) > 1:
         raise ValueError(f"The models of a list must share a task, and these do {sorted(said)}.")
     if task and said == {"classification"} and task.name == "regression":
         raise ValueError("task='regression', but the model is a classifier.")

@@ -1,12 +1,13 @@
 """What the engine and tuning need of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.arrays import Array, to_numpy
+from gtta.arrays import Array, Filling, to_numpy
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice
@@ -25,7 +26,15 @@ class Task(ABC):
     shown: ClassVar[tuple[str, ...]]  # the metrics of every report; the first is the default
     temperatures: ClassVar[np.ndarray] = np.ones(1)  # those that tuning may choose
     dense: ClassVar[tuple[bool, ...]] = (False,)  # whether it may have an output for each pixel
+    teaches: ClassVar[bool] = True  # whether it can be distilled
+    compares: ClassVar[bool] = True  # whether two results have a squared distance
+    small_outputs: ClassVar[bool] = True  # whether tuning can keep those of every pass
     combine: str
+
+    @staticmethod
+    def recognises(output: Any) -> bool:
+        """Whether one input's output can only be this task's."""
+        return False
 
     @property
     @abstractmethod
@@ -45,6 +54,11 @@ class Task(ABC):
     @abstractmethod
     def finish(self, outcome: Outcome) -> Prediction: ...
 
+    def predicted(self, outcome: Outcome) -> Prediction:
+        """As `finish`, also where the inputs differ in size."""
+        alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
+        return Prediction.join([self.finish(part) for part in alike])
+
     @abstractmethod
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
         """For each input, the share of passes in the fullest bin of their histogram (Eq. 11)."""
@@ -55,8 +69,24 @@ class Task(ABC):
 
     @abstractmethod
     def calibration(
-        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+        self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
     ) -> Calibration: ...
+
+    def for_teaching(self) -> Self:
+        """With the options under which an outcome holds all that `teach` needs."""
+        return self
+
+    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+        """For each input, the target for a student, and how far each part of it is trusted."""
+        raise NotImplementedError
+
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+        """True targets in the form that `teach` gives. `outputs` are the student's."""
+        return targets, np.ones_like(targets)
+
+    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+        """The mean over a batch, with its gradient. `covered`, if not None, marks what counts."""
+        raise NotImplementedError
 
     def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths | None:
         """How errors vary in size, where the task has intervals."""
@@ -68,6 +98,30 @@ class Task(ABC):
     def labelled(self, label_map: np.ndarray) -> np.ndarray:
         """Which pixels have a label, of labels with shape (channels, pixels)."""
         return np.isfinite(label_map).all(axis=0)
+
+    @property
+    def keeps_outputs(self) -> bool:
+        """Whether its reducer holds on to each pass's output."""
+        return self.combine == "median"
+
+    def under(self, is_plain: bool, beams: int) -> Self:
+        """As it combines one mixture's outputs. The plain one has nothing to vote on."""
+        return replace(self, combine="mean") if is_plain else self  # type: ignore[type-var]
+
+    def gather(self, count: int, batches: Iterable[tuple[np.ndarray, Outcome]]) -> Outcome:
+        """One outcome for all inputs, from each batch's rows and outcome."""
+        columns = [Filling(count) for _ in fields(Outcome)]
+        for rows, outcome in batches:
+            for column, part in zip(columns, vars(outcome).values(), strict=True):
+                column.put(rows, part)
+        return Outcome(*(column.whole for column in columns))
+
+    def pooled(self, outputs: Sequence[Array]) -> Array:
+        """The outputs of a list of models, as those of one."""
+        return sum(outputs[1:], outputs[0]) / len(outputs)
+
+    def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
+        return self.magnified(outputs.astype(np.float64), floor=1e-5)
 
     def reducer(self, count: int, agreement_scales: Sequence[float] | None = None) -> Reducer:
         if agreement_scales is not None:
@@ -90,9 +144,19 @@ class Task(ABC):
         """An output on a scale where a change shows even if the model is sure, down to `floor`."""
         return soft
 
+    def trial_outputs(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Good and bad ones, on which a user's metric shows which way is better."""
+        if len(targets) == 1:  # one mask, whose pixels are on the last axis
+            good = 0.9 * targets + 0.1 * targets.mean(axis=-1, keepdims=True)
+            return good, np.roll(good, 1, axis=1)
+        good = 0.9 * targets + 0.1 * targets.mean(axis=0)
+        return good, good[np.random.default_rng(0).permutation(len(good))]
+
     def metric(self, metric: Any, targets: np.ndarray) -> Metric:
         if callable(metric):
-            return from_function(metric, targets, self.metric_arguments())
+            return from_function(
+                metric, targets, *self.trial_outputs(targets), self.metric_arguments()
+            )
         check_choice("metric", metric or self.shown[0], self.metrics)
         return self.metrics[metric or self.shown[0]]
 

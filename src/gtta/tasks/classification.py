@@ -186,7 +186,7 @@ class Classification(Task):
         return np.log(np.abs(soft) + floor)
 
     def finish(self, outcome: Outcome) -> Prediction:
-        mean, std = outcome.mean.clip(0, 1), outcome.std
+        mean, std = outcome.mean.clip(0, 1, out=outcome.mean), outcome.std
         if self.combine == "median":
             mean = (mean + 1e-12) / (mean + 1e-12).sum(axis=1, keepdims=True)
         confidence = mean.max(axis=1, keepdims=True)
@@ -198,10 +198,18 @@ class Classification(Task):
         return Prediction(value, mean, std, per_input(doubt), outcome.passes, self.classes, details)
 
     def calibration(
-        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+        self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
     ) -> Calibration:
         true = targets[:, 1] if self.multilabel else targets
-        return Calibration.of_classes(true, prediction.mean, self.multilabel)
+        return Calibration.of_classes(true, self.finish(outcome).mean, self.multilabel)
+
+    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+        return outcome.mean, 1 - outcome.std
+
+    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+        """The paper's Eq. 1."""
+        mass = like(np.multiply(targets, weights), outputs) * (1 if covered is None else covered)
+        return -(mass * namespace(outputs).log(outputs + 1e-30)).sum() / (mass.sum() + 1e-30)
 
     def _details(self, doubt: np.ndarray) -> dict[str, Any]:
         return {}

@@ -17,6 +17,7 @@ class Metric:
     higher_is_better: bool = False
     power: float | None = None  # either it is one number, and the metric is this power of the mean,
     total: Callable[[np.ndarray], float] | None = None  # or this function takes all the records
+    resamples: int = 200  # for the interval of the second kind
 
     @classmethod
     def on_all(cls, label: str, function: Measure, higher_is_better: bool) -> Self:
@@ -48,6 +49,8 @@ def per_input(values: np.ndarray) -> np.ndarray:
 def from_function(
     function: Callable[[Any, Any], float],
     targets: np.ndarray,
+    good: np.ndarray,
+    bad: np.ndarray,
     forms: list[Callable[[np.ndarray], Any]],
 ) -> Metric:
     """Wrap `function(y_true, y_predicted)`.
@@ -55,11 +58,6 @@ def from_function(
     Trying it on good and on bad outputs shows which form it takes, and which way is better.
     """
     name = getattr(function, "__name__", "metric").replace("<lambda>", "metric")
-    good = 0.9 * targets + 0.1 * targets.mean(axis=0)
-    bad = good[np.random.default_rng(0).permutation(len(good))]
-    if len(targets) == 1:  # one mask, whose pixels are on the last axis
-        good = 0.9 * targets + 0.1 * targets.mean(axis=-1, keepdims=True)
-        bad = np.roll(good, 1, axis=1)
     failure: Exception | None = None
     for form in forms:
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, joined, like, namespace, spread_over, to_numpy
+from gtta.arrays import Array, like, namespace, spread_over, to_numpy
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,8 @@ class Outcome:
     def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
         return replace(self, mean=change(self.mean), std=change(self.std))
 
-    @classmethod
-    def join(cls, parts: Sequence[Self], order: np.ndarray) -> Self:
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(joined(column, order) for column in columns))
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
     def each(self) -> Iterator[Self]:
         for row in zip(*vars(self).values(), strict=True):
@@ -34,8 +32,8 @@ class Reducer(ABC):
     def __init__(self, count: int) -> None:
         self.count = count
         self.passes = np.zeros(count, np.int64)
-        self.failed: Array = None
 
+    @abstractmethod
     def add(
         self,
         rows: np.ndarray,
@@ -48,6 +46,26 @@ class Reducer(ABC):
 
         `covered`, if not None, marks the pixels that count. Returns which outputs were finite.
         """
+
+    @abstractmethod
+    def moments(self) -> tuple[Array, Array]:
+        """The result and its standard deviation, over the passes so far."""
+
+    @abstractmethod
+    def finish(self) -> Outcome: ...
+
+
+class OfNumbers(Reducer):
+    failed: Array = None
+
+    def add(
+        self,
+        rows: np.ndarray,
+        outputs: Array,
+        weights: np.ndarray,
+        steps: np.ndarray,
+        covered: Array,
+    ) -> Array:
         xp = namespace(outputs)
         where = slice(None) if len(rows) == self.count else rows
         if self.failed is None:
@@ -71,12 +89,8 @@ class Reducer(ABC):
         self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
     ) -> None: ...
 
-    @abstractmethod
-    def moments(self) -> tuple[Array, Array]:
-        """The result and its standard deviation, over the passes so far."""
 
-
-class RunningMean(Reducer):
+class RunningMean(OfNumbers):
     """Sums deviations from the first pass: no digits are lost, and memory does not grow."""
 
     first: Array = None
@@ -110,7 +124,7 @@ class RunningMean(Reducer):
         return self.first + shift, xp.sqrt(xp.abs(self.squares / weight - shift**2))
 
 
-class Kept(Reducer):
+class Kept(OfNumbers):
     """Keeps every output of its batch, for a median or to choose one step for each input."""
 
     def __init__(

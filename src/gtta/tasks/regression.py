@@ -113,13 +113,24 @@ class Regression(Task):
         doubt = std if std.ndim == 1 else np.sqrt(per_input(self.scaled(std) ** 2))
         return Prediction(outcome.mean, outcome.mean, std, doubt, outcome.passes)
 
+    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+        """A standard deviation as large as the targets' own leaves next to no trust."""
+        return outcome.mean, np.maximum(1 - self.scaled(outcome.std), 0.05).reshape(
+            outcome.std.shape
+        )
+
+    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+        mass = like(weights, outputs) * (1 if covered is None else covered)
+        errors = (outputs - like(targets, outputs)) / like(np.array(self.spread), outputs)
+        return (mass * errors**2).sum() / (mass.sum() + 1e-30)
+
     def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths:
         return Widths.fit(outcome.mean, outcome.std, targets)
 
     def calibration(
-        self, prediction: Prediction, targets: np.ndarray, widths: Widths | None
+        self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
     ) -> Calibration:
-        mean, std = prediction.mean, prediction.std
+        mean, std = outcome.mean, outcome.std
         return Calibration.of_numbers(targets, mean, std, widths or Widths.fit(mean, std))
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:

@@ -27,6 +27,7 @@ class Cache:
         self.anchor: View = Plain()  # it stands in wherever another view has no output
         self._done: dict[View, np.ndarray] = {}
         self._failed = np.zeros(len(data), bool)
+        self._results: dict[Mixture, Outcome] = {}
         self._means: dict[tuple[View, float], np.ndarray] = {}
 
     def fill(self, views: Sequence[View], rows: np.ndarray | None = None) -> list[View]:
@@ -56,6 +57,8 @@ class Cache:
         self.outputs[view][:, rows], self._done[view][rows] = passes.outputs, True
         if passes.covered is not None:
             self.covered.setdefault(view, np.ones(shape, bool))[:, rows] = passes.covered
+        if passes.outputs.dtype == object:
+            return
         broken = rows[~np.isfinite(passes.outputs.reshape(view.n, len(rows), -1)).all(axis=(0, 2))]
         if view == Plain():
             refuse_not_finite(self.data.positions[broken])
@@ -95,6 +98,18 @@ class Cache:
         if (view, temperature) not in self._means:
             self._means[view, temperature] = self.mean(view, temperature)
         return self._means[view, temperature]
+
+    def result(self, mixture: Mixture) -> Outcome:
+        """A mixture's outcome on all inputs, for which it runs whatever views are not yet run."""
+        if mixture not in self._results:
+            if self.task.small_outputs:
+                views = [step.view for step in mixture.steps]
+                for failed in set(views) - set(self.fill(views)):
+                    raise self.errors[failed]
+                self._results[mixture] = self.replay(mixture, np.arange(len(self.data)))
+            else:
+                self._results[mixture] = self.ensembles[0].run(self.data, mixture)
+        return self._results[mixture]
 
     def replay(self, mixture: Mixture, rows: np.ndarray) -> Outcome:
         """Exactly what `predict` would give for these rows."""

@@ -6,23 +6,23 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from gtta.plan import Mixture, Step
+from gtta.plan import Mixture, Step, evenly
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.scouts import CHANGES, ENLARGE, RESTORES, Scouts, count_scouts
 from gtta.tuning.search import Shortlist
-from gtta.tuning.strategy import Strategy
+from gtta.tuning.strategy import Weighing
 from gtta.tuning.unlabelled import cautious_weights, first_within, with_plain
 from gtta.views import Contrast, Flip, Plain, Restore, Scale, Sharpen, Shift, Turn, View, symmetries
 from gtta.views.chain import chained
-from gtta.views.restore import CHECKED
+from gtta.views.restore import checking_passes
 
 _CORNERS = ((1, 1), (-1, -1), (1, -1), (-1, 1), (0, 1), (0, -1), (1, 0), (-1, 0))
 _EXITS = Exits((1, 2, 4, 8, 16), effect=0.08, labels=0.02)
 _LEAST_SPREAD = 0.85  # of the best view's, that a view's outputs must keep to be used unlabelled
 
 
-class ImageStrategy(Strategy):
+class ImageStrategy(Weighing):
     default_budget = 8
     most_inputs = 2000
     most_unlabelled = 128
@@ -32,8 +32,7 @@ class ImageStrategy(Strategy):
         return self.named or RESTORES
 
     def cost(self, inputs: int, labelled: bool) -> int:
-        restores = {p.groups for v in self.learners() for p in v.parts if isinstance(p, Restore)}
-        checks = 3 * len(restores) * min(inputs, CHECKED)
+        checks = checking_passes(self.learners(), inputs)
         views = 1 + sum(view.n for view in self.named or self._shifted(Restore()))
         if not labelled:
             return checks + min(inputs, self.most_unlabelled) * views
@@ -63,9 +62,7 @@ class ImageStrategy(Strategy):
         ]
         if all(view.moves for view in kept):
             kept.insert(0, views[0])
-        total = sum(view.n for view in kept)
-        mixture = Mixture(tuple(Step(view, view.n / total) for view in kept))
-        return _EXITS.add_to(mixture, cache, np.arange(len(cache.data)))
+        return _EXITS.add_to(evenly(kept), cache, np.arange(len(cache.data)))
 
     def built_in(self) -> Mixture:
         plain, *shifts = self._shifted(Plain())

@@ -1,13 +1,16 @@
 """Chooses a mixture on labelled inputs, and measures it on inputs that did not choose it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from gtta.arrays import Filling
 from gtta.comparison import compare
 from gtta.plan import Mixture, Step
 from gtta.tasks.metrics import Metric
+from gtta.tasks.reducers import Outcome
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.weights import sparse_weights, sum_by_group
@@ -36,6 +39,30 @@ class Trial:
     mixture: Mixture
     outputs: np.ndarray
     passes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Choice:
+    winner: Trial
+    free: Trial  # the best that one plain pass gives
+    spent: Sequence[int] = ()  # as in `Shortlist`
+
+
+def cross_fit(
+    choose: Callable[[np.ndarray], Mixture],
+    replay: Callable[[Mixture, np.ndarray], Outcome],
+    groups: np.ndarray,
+    seed: int,
+) -> Trial:
+    everything = np.arange(len(groups))
+    folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % FOLDS
+    outputs, passes = Filling(len(groups)), np.empty(len(groups), np.int64)
+    for fold in np.unique(folds):
+        held = everything[folds == fold]
+        outcome = replay(choose(everything[folds != fold]), held)
+        outputs.put(held, outcome.mean)
+        passes[held] = outcome.passes
+    return Trial(choose(everything), outputs.whole, passes)
 
 
 class Search:
@@ -67,14 +94,7 @@ class Search:
         }
 
     def cross_fit(self, views: list[View], seed: int) -> Trial:
-        everything = np.arange(len(self.targets))
-        folds = np.random.default_rng(seed).permutation(self.groups.max() + 1)[self.groups] % FOLDS
-        outputs, passes = np.empty_like(self.cache.plain), np.empty(len(folds), np.int64)
-        for fold in np.unique(folds):
-            held, mixture = everything[folds == fold], self.choose(views, everything[folds != fold])
-            outcome = self.cache.replay(mixture, held)
-            outputs[held], passes[held] = outcome.mean, outcome.passes
-        return Trial(self.choose(views, everything), outputs, passes)
+        return cross_fit(partial(self.choose, views), self.cache.replay, self.groups, seed)
 
     def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
         steps = [Step(view, 1.0, self._temperature(view, rows)) for view in views]
@@ -139,8 +159,7 @@ class Search:
         return Mixture(tuple(used))
 
 
-def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
-    """The winner, the best that one plain pass gives, and the mixture."""
+def tune_with_labels(search: Search, seed: int) -> Choice:
     tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
     plain = Trial(Mixture(), search.cache.plain, tempered.passes)
     targets, groups = search.targets, search.groups
@@ -164,4 +183,5 @@ def tune_with_labels(search: Search, seed: int) -> tuple[Trial, Trial, Trial]:
         for other in (plain, free)
     )
     wins = over_plain.gain > LEAST_GAIN and over_free.gain > -DOUBT * over_free.reach
-    return (mixed if wins and not mixed.mixture.is_plain else free), free, mixed
+    winner = mixed if wins and not mixed.mixture.is_plain else free
+    return Choice(winner, free, search.shortlist.spent)

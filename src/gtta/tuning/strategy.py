@@ -8,8 +8,9 @@ from typing import ClassVar
 import numpy as np
 
 from gtta.plan import Mixture
+from gtta.tasks.metrics import Metric
 from gtta.tuning.cache import Cache
-from gtta.tuning.search import Shortlist
+from gtta.tuning.search import Choice, Search, Shortlist, tune_with_labels
 from gtta.views import View
 
 
@@ -22,6 +23,8 @@ class Strategy(ABC):
     default_budget: ClassVar[int]
     most_inputs: ClassVar[int]  # that tuning runs the model on, with labels
     most_unlabelled: ClassVar[int]
+    training_batch: ClassVar[int] = 32  # for a student
+    training_rate: ClassVar[float] = 0.002
     states_cost: ClassVar[bool] = False
 
     @abstractmethod
@@ -41,5 +44,21 @@ class Strategy(ABC):
         return Mixture()
 
     @abstractmethod
+    def choose(
+        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
+    ) -> Choice: ...
+
+
+class Weighing(Strategy):
+    """Where outputs are averaged, least squares finds each view's weight."""
+
+    @abstractmethod
     def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
         """The views to be weighed, with their outputs in the cache."""
+
+    def choose(
+        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
+    ) -> Choice:
+        shortlist = self.shortlist(cache, targets, groups)
+        search = Search(cache, targets, groups, metric, self.budget, shortlist)
+        return tune_with_labels(search, cache.plan.seed)

@@ -8,15 +8,16 @@ from gtta.plan import Mixture
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.search import Shortlist
-from gtta.tuning.strategy import Strategy
+from gtta.tuning.strategy import Weighing
 from gtta.tuning.unlabelled import as_sure_as_plain, cautious_weights, first_within, with_plain
 from gtta.views import Clip, Focus, Local, Plain, Rank, Subspace, View
 
 
-class TableStrategy(Strategy):
+class TableStrategy(Weighing):
     default_budget = 32
     most_inputs = 20_000
     most_unlabelled = 1000
+    training_batch, training_rate = 128, 0.02
 
     def learners(self) -> Sequence[View]:
         return self.named or [view for view in candidates(self.budget) if view.n <= self.budget]

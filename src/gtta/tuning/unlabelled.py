@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gtta.plan import Mixture, Step
+from gtta.plan import Mixture, Step, evenly
 from gtta.tuning.cache import Cache
 from gtta.views import Plain, View
 
@@ -46,8 +46,7 @@ def as_given(cache: Cache, views: Sequence[View]) -> Mixture:
                 return Mixture(steps, agreement_scales=tuple(scales.tolist()))
             view = variants[int(np.argmax(peaks.mean(axis=1) * scales))]
         chosen.append(view)
-    total = sum(view.n for view in chosen)
-    return Mixture(tuple(Step(view, view.n / total) for view in chosen))
+    return evenly(chosen)
 
 
 def first_within(views: Sequence[View], passes: int) -> list[View]:

@@ -6,6 +6,7 @@ from gtta.views.columnwise import Clip, Feature, Rank, Swap
 from gtta.views.custom import Custom
 from gtta.views.local import Focus, Local
 from gtta.views.restore import Restore
+from gtta.views.sound import Delay, Gain, Mask, RestoreBands, Speed
 from gtta.views.spatial import Crop, Flip, Scale, Shift, Turn
 from gtta.views.subspace import Subspace
 from gtta.views.tone import Contrast, Sharpen
@@ -17,16 +18,21 @@ __all__ = [
     "Contrast",
     "Crop",
     "Custom",
+    "Delay",
     "Feature",
     "Flip",
     "Focus",
+    "Gain",
     "Local",
+    "Mask",
     "Plain",
     "Rank",
     "Restore",
+    "RestoreBands",
     "Scale",
     "Sharpen",
     "Shift",
+    "Speed",
     "Subspace",
     "Swap",
     "Torchvision",
@@ -41,5 +47,6 @@ VIEWS: dict[str, type[View]] = {
         *(Plain, Subspace, Chain),
         *(Feature, Rank, Swap, Clip, Local, Focus),
         *(Restore, Flip, Turn, Shift, Scale, Crop, Sharpen, Contrast, Torchvision),
+        *(Speed, Delay, Gain, Mask, RestoreBands),
     )
 }

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gtta import limits
-from gtta.arrays import Array, Constant, like, namespace, to_numpy
+from gtta.arrays import Array, Constant, like, namespace, objects, to_numpy
 from gtta.errors import check_choice, check_count
 from gtta.geometry import Move, Size
 from gtta.inputs import Batch, Data, Schema, Values
@@ -79,6 +79,10 @@ class View(ABC):
         """How a pass moves the pixels of an image of this size."""
         return []
 
+    def suited_to(self, kind: str) -> "View":
+        """What this view stands for, with that kind of input."""
+        return self
+
     def variants(self) -> tuple["View", ...]:
         """The views among which this one stands for a choice, or itself."""
         return (self,)
@@ -129,6 +133,18 @@ class Plain(View):
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
         return lambda batch, draws: namespace(batch.values).stack([batch.values])
+
+
+def clip_by_clip(sampler: Sampler, form: Callable[[np.ndarray], np.ndarray]) -> Sampler:
+    """Clips differ in length, so each goes through `sampler` as a batch of its own."""
+
+    def sample(batch: Values, draws: range) -> Array:
+        if batch.values.dtype != object:
+            return sampler(batch, draws)
+        each = [objects(sampler(Values(form(clip)[None]), draws)[:, 0]) for clip in batch.values]
+        return np.stack(each, axis=1)
+
+    return sample
 
 
 def _as_data(setting: Any) -> Any:

@@ -30,6 +30,9 @@ class Chain(View):
     def parts(self) -> tuple[View, ...]:
         return self.links
 
+    def suited_to(self, kind: str) -> View:
+        return Chain(*(view.suited_to(kind) for view in self.links))
+
     def with_passes(self, n: int) -> "Chain":
         return Chain(*(view.with_passes(min(n, view.n)) for view in self.links))
 

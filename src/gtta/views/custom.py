@@ -8,7 +8,7 @@ import numpy as np
 
 from gtta.arrays import Array, like, namespace, to_numpy
 from gtta.inputs import Values
-from gtta.views.base import Sampler, Statistics, View, input_keys
+from gtta.views.base import Sampler, Statistics, View, clip_by_clip, input_keys
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,8 @@ class Custom(View):
     """`function(batch, rng)` returns the batch changed, in the same shape.
 
     For a table, the batch is a float array of the columns that take noise. For images it holds
-    floats with channels first, in the model's library. A function that draws from `rng` is called
+    floats with channels first, in the model's library. For speech it is one waveform.
+    A function that draws from `rng` is called
     for each input alone, so that no result depends on its batch.
 
     Args:
@@ -41,7 +42,7 @@ class Custom(View):
     def draws_at_random(self, values: Array) -> bool:
         rng = np.random.default_rng(0)
         before = rng.bit_generator.state
-        self._apply(values[:1], rng)
+        self._apply(values[0][None], rng)
         return rng.bit_generator.state != before
 
     def check_still(self, example: Array) -> None:
@@ -81,4 +82,4 @@ class Custom(View):
             ]
             return xp.concat(changed).reshape((len(draws), *values.shape))
 
-        return sample
+        return clip_by_clip(sample, np.asarray)

@@ -1,5 +1,6 @@
 """The view that undoes blur, noise and loss of colour."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from gtta.restoration.reference import Reference
 from gtta.restoration.repair import Repair
 from gtta.restoration.spectra import PATCH, Measures
 from gtta.views.base import Lesson, Plain, Sampler, Statistics, View, check_range
+from gtta.views.sound import RestoreBands
 from gtta.views.spaces import Unit
 
 MEASURED, CHECKED = 1000, 96  # images: for statistics, and through the model
@@ -55,6 +57,9 @@ class Restore(View):
     def to_dict(self) -> dict[str, Any]:
         settings = {key: value for key, value in super().to_dict().items() if key != "source"}
         return settings | {"reference": None if self.source == "fit" else self.source}
+
+    def suited_to(self, kind: str) -> View:
+        return RestoreBands(self.denoise) if kind in RestoreBands.kinds else self
 
     def learn(self, lesson: Lesson) -> None:
         Unit.learn(lesson)
@@ -172,6 +177,12 @@ class Restore(View):
         return lambda batch, draws: namespace(batch.values).stack(
             [batch.each(self, lambda: restore(batch))]
         )
+
+
+def checking_passes(views: Sequence[View], inputs: int) -> int:
+    """The most passes that these views take to check their own repairs."""
+    restores = {part.groups for view in views for part in view.parts if isinstance(part, Restore)}
+    return 3 * len(restores) * min(inputs, CHECKED)
 
 
 def _spreading(before: np.ndarray, after: np.ndarray) -> float:

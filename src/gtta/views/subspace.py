@@ -9,8 +9,17 @@ from gtta.arrays import Array, Constant, to_numpy
 from gtta.errors import check_choice, check_count
 from gtta.inputs import Values
 from gtta.subspace import principal_components
-from gtta.views.base import Lesson, Sampler, Statistics, View, check_noise, check_range
-from gtta.views.vectors import Patches, Rows, Vectors, WholeImages
+from gtta.views.base import (
+    Lesson,
+    Sampler,
+    Statistics,
+    View,
+    check_noise,
+    check_range,
+    clip_by_clip,
+)
+from gtta.views.sound import Bands
+from gtta.views.vectors import MelFrames, Patches, Rows, Vectors, WholeImages
 
 AUTO_SIGMAS = (0.025, 0.05, 0.1, 0.2, 0.4)
 _CHUNK_NUMBERS = 2**22
@@ -20,7 +29,8 @@ _CHUNK_NUMBERS = 2**22
 class Subspace(View):
     """Noise of σ√λ on each principal component.
 
-    The paper's Algorithm 1 is `keep_residual=False, noise="independent"`.
+    The paper's Algorithm 1 is `keep_residual=False, noise="independent"`. For speech, the
+    components are those of the log-mel spectrogram's frames.
 
     Args:
         sigma: σ, or "auto" to choose it without labels by the paper's Eq. 11.
@@ -69,10 +79,14 @@ class Subspace(View):
     def _vectors(self, statistics: Statistics) -> Vectors:
         if self.patch:
             return Patches(self.patch)
+        if "bands" in statistics:
+            return MelFrames(statistics)
         return WholeImages(statistics) if WholeImages.name in statistics else Rows(statistics)
 
     def learn(self, lesson: Lesson) -> None:
-        if not self.patch:
+        if lesson.schema.kind == "recording":
+            Bands.learn(lesson)
+        elif not self.patch:
             (Rows if lesson.sample(1).values.ndim == 2 else WholeImages).learn(lesson)
         vectors = self._vectors(lesson.statistics)
 
@@ -120,4 +134,4 @@ class Subspace(View):
             steps = sigmas.beside(start)[draws.start : draws.stop] * noise(batch, draws)
             return start + vectors.laid_over(steps, batch)
 
-        return algorithm_1
+        return clip_by_clip(algorithm_1, lambda clip: Bands.of(clip, statistics))

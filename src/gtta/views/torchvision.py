@@ -105,6 +105,9 @@ class _Warp(Move):
         parts = (take(flat, at.beside(flat), -1) * weight.beside(flat) for at, weight in self._taps)
         return sum(parts, 0 * flat).reshape(maps.shape)
 
+    def origins(self, points: np.ndarray) -> np.ndarray:
+        raise ValueError(f"{self.view} bends boxes. Use Flip, Turn, Shift, Scale or Crop.")
+
     @cached_property
     def _places(self) -> np.ndarray:
         """Where each of the original's pixels went, or NaN."""

@@ -1,4 +1,4 @@
-"""What counts as one vector for principal components: a row, a whole image or a patch."""
+"""What counts as one vector for principal components: a row, a whole image, a patch or a frame."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -9,6 +9,7 @@ from gtta.arrays import Array, namespace
 from gtta.geometry import padded
 from gtta.inputs import Values
 from gtta.views.base import Lesson, Statistics
+from gtta.views.sound import Bands
 from gtta.views.spaces import Standard
 
 _PERIOD = 7  # patches, after which the noise repeats; no network has this stride
@@ -76,6 +77,26 @@ class WholeImages(Vectors):
                 f"{shape}. Use Subspace(..., patch=8) for images of any size."
             )
         return batch
+
+
+class MelFrames(Vectors):
+    most_inputs = 200
+    draws = 251  # frames, after which the noise repeats
+
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics = statistics
+
+    def of(self, batch: Values) -> Array:
+        return batch.values
+
+    def back(self, vectors: Array, batch: Values) -> Array:
+        return vectors
+
+    def examples(self, batch: Values) -> Array:
+        return np.vstack([Bands.of(clip, self.statistics) for clip in batch.values])
+
+    def laid_over(self, steps: Array, batch: Values) -> Array:
+        return steps[:, :, np.arange(batch.values.shape[1]) % self.draws]
 
 
 class Patches(Vectors):

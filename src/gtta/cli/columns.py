@@ -1,72 +1,14 @@
-"""What every command's work shares: the models, and the columns of a result."""
+"""A prediction as the columns of a table."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from gtta.api import GTTA
-from gtta.committee import Committee
-from gtta.files.atomic import check_writable
-from gtta.models.specs import load_model
 from gtta.prediction import Prediction
-from gtta.tasks import Classification, Segmentation, Task
 
-
-@dataclass(frozen=True)
-class Sources:
-    """The options that say where labels and the like are."""
-
-    targets: Sequence[str] = ()
-    groups: str | None = None
-    folds: str | None = None
-    ids: Sequence[str] = ()
-    kinds: dict[str, str] | None = None
-    decimal: str | None = None
-    labels: Path | None = None
-    masks: Path | None = None
-    unlabelled: bool = False
-
-
-def load_models(
-    specs: list[str], weights: Path | None, device: str | None, select: str | None = None
-) -> Committee:
-    chosen = int(select) if select and select.isdigit() else select
-    return Committee.of([load_model(spec, weights, device=device) for spec in specs], chosen)
-
-
-def task_from(
-    name: str | None,
-    classes: list[str] | None,
-    multilabel: bool,
-    ignore: int | None,
-    tile: int | None,
-) -> Task | str | None:
-    shared: dict[str, Any] = {"classes": classes or None, "multilabel": multilabel}
-    if name == "segmentation" or ignore is not None or tile:
-        return Segmentation(ignore=ignore, tile=tile, **shared)
-    return Classification(**shared) if classes or multilabel else name
-
-
-def load_plan(path: Path | None, committee: Committee, tile: int | None) -> GTTA:
-    if path and tile:
-        raise ValueError("A plan has its own tile size. Pass --tile to gtta tune.")
-    if path:
-        return GTTA.load(path, committee.members)
-    return GTTA(committee.members, task_from(None, None, False, None, tile)).inspect()
-
-
-def check_output(out: Path, specs: list[str], *inputs: Path | None) -> None:
-    modules = [f"{spec.partition(':')[0].removesuffix('.py')}.py" for spec in specs]
-    check_writable(out, [Path(path) for path in (*inputs, *specs, *modules) if path])
-
-
-def values(frame: pd.DataFrame) -> np.ndarray | None:
-    return None if frame.empty else frame.squeeze(axis=1).to_numpy()
+_POINTS = pa.list_(pa.list_(pa.float64()))
 
 
 def result_columns(
@@ -74,6 +16,10 @@ def result_columns(
 ) -> dict[str, Any]:
     """With more than `most_classes`, the chosen class's probability stands for them all."""
     value, mean, classes = prediction.value, prediction.mean, prediction.classes
+    if "agreement" in prediction.details:
+        return _box_columns(prediction)
+    if "positions" in prediction.details:
+        return _count_columns(prediction, level)
     columns = {"prediction": value}
     if value.ndim > 1:
         names = classes if classes is not None and mean.ndim == 2 else range(value.shape[1])
@@ -89,6 +35,29 @@ def result_columns(
         else:
             columns |= {f"p_{label}_{target}": p for target, p in enumerate(mean[:, place].T)}
     return columns
+
+
+def _box_columns(prediction: Prediction) -> dict[str, Any]:
+    """Each cell holds a list, with an item for each of the image's boxes."""
+    found = prediction.value
+    return {
+        "boxes": pa.array([x["boxes"].tolist() for x in found], _POINTS),
+        "scores": [x["scores"].tolist() for x in found],
+        "labels": [x["labels"].tolist() for x in found],
+        "spread": pa.array([x.tolist() for x in prediction.std], _POINTS),
+        "uncertainty": prediction.uncertainty,
+    }
+
+
+def _count_columns(prediction: Prediction, level: float | None) -> dict[str, Any]:
+    ends = {} if level is None else _coverage_columns(prediction, level)
+    positions = pa.array([x.round(1).tolist() for x in prediction.details["positions"]], _POINTS)
+    return {
+        "count": prediction.value,
+        **ends,
+        "uncertainty": prediction.uncertainty,
+        "positions": positions,
+    }
 
 
 def _coverage_columns(prediction: Prediction, level: float) -> dict[str, Any]:

@@ -1,0 +1,197 @@
+"""The work of `gtta count train` and `gtta count run`."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gtta import progress
+from gtta.api import GTTA
+from gtta.cli.common import PLAN_FILE, Models
+from gtta.cli.images import ImageInput
+from gtta.cli.predicting import level_for, tracked, write_table
+from gtta.cli.running import Workers, running
+from gtta.counting.counter import SegCount
+from gtta.description import Preparation
+from gtta.errors import require
+from gtta.files.atomic import check_new_folder, writing, writing_folder
+from gtta.files.cells import Field
+from gtta.files.folders import by_stem, stem, write_png
+from gtta.files.image_labels import table_labels
+from gtta.files.overlays import marked, write_video
+from gtta.inputs.media import VIDEOS
+from gtta.inputs.pictures import open_picture, prepare
+from gtta.inputs.video import Video
+from gtta.models.specs import COUNTER_FILE
+from gtta.splits import hold_out
+
+NOT_TRACKED = "Each count is of what is visible in one frame. Nothing is tracked between frames."
+_HELD_OUT = (0.15, 0.15)  # to choose the rule and tune, and to calibrate
+_PLOT_POINTS = 2000
+
+
+def train(
+    source: ImageInput, counter: SegCount, groups: Path | None, out: Path, budget: int | None
+) -> tuple[GTTA, list[str]]:
+    """Gives the plan, and notes on how the images were used."""
+    check_new_folder(out)
+    files, masks, *_ = source.with_any_labels()
+    if masks is None:
+        raise ValueError("Counting needs masks: pass --masks FOLDER or --annotations FILE.")
+    videos = _videos_of(source, files, groups)
+    parts = hold_out(len(files), videos, _HELD_OUT, counter.seed)
+    if videos is not None and not all(map(len, parts)):
+        raise ValueError(
+            "Training, tuning and calibration each need a video of their own, and training needs "
+            "half of the frames. Annotate frames of more videos, or leave the groups out."
+        )
+    training, tuning, fresh = ([[x[row] for row in rows] for x in (files, masks)] for rows in parts)
+    with progress.shown():
+        counter.fit(*training, validation=tuning if tuning[0] else training)
+        tta = GTTA(counter, budget=budget, seed=counter.seed).fit(training[0])
+        tta = tta.tune(*tuning) if tuning[0] else tta
+        tta = tta.calibrate(*fresh) if fresh[0] else tta
+    with writing_folder(out) as folder:
+        counter.save(folder / COUNTER_FILE)
+        tta.save(folder / PLAN_FILE)
+    notes = [
+        "Trained on {:,} images, tuned on {:,} and calibrated on {:,}.".format(*map(len, parts))
+    ]
+    if len(fresh[0]) < 9:
+        notes.append("Intervals at 90% need 9 of the last, so annotate 60 images or more.")
+    if videos is None:
+        notes.append(
+            "The images were split at random. If they are frames, keep each video's in a folder of "
+            "its own or pass --groups, or the figures and intervals will be too good."
+        )
+    return tta, [*notes, NOT_TRACKED]
+
+
+def _videos_of(source: ImageInput, files: Sequence[Path], table: Path | None) -> Any:
+    """Each frame's video: from a table, or its folder where there are three or more."""
+    names = [file.relative_to(source.path).as_posix() for file in files]
+    if table:
+        found = table_labels(list(source.images), table, None, [Field("video", "verbatim")])[0]
+        return found["video"].reindex(names).to_numpy()
+    folders = [name.rpartition("/")[0] for name in names]
+    return folders if len(set(folders)) > 2 else None
+
+
+def run(
+    tta: GTTA,
+    models: Models,
+    source: ImageInput,
+    out: Path | None,
+    level: float | None,
+    extras: dict[str, Path | None],
+    workers: Workers,
+    as_json: bool,
+) -> int:
+    """`extras` name the further outputs: "plot", "positions" and "overlay"."""
+    if tta.plan_.task.name != "counting":
+        raise ValueError("--model must be a counter, from gtta count train.")
+    level, overlay = level_for(tta, level), extras["overlay"]
+    _check_outputs(models, source, [out, extras["plot"], extras["positions"]], overlay)
+    if extras["plot"]:
+        require("matplotlib", "report")
+    shards, total = source.shards(tta, level)
+    _state_time(tta, source, total, workers)
+    settings = level, source.sources
+    with running(tta, models, source.files, settings, out, workers, source.skipped) as job:
+        parts = tracked(job.results(shards), total)
+        count = write_table((part.drop_columns("positions") for part in parts), out, as_json)
+
+        def again() -> Iterator[pa.Table]:
+            return filter(len, job.job.results("shard", shards, job.runner))
+
+        if extras["positions"]:
+            write_table(map(_positions, again()), extras["positions"], False)
+        if extras["plot"]:
+            _plot(
+                pa.concat_tables(part.drop_columns("positions") for part in again()), extras["plot"]
+            )
+        if overlay:
+            _write_overlays(source, (row for part in again() for row in part.to_pylist()), overlay)
+    return count
+
+
+def _check_outputs(
+    models: Models, source: ImageInput, files: list[Path | None], overlay: Path | None
+) -> None:
+    if overlay and overlay.suffix.lower() in VIDEOS:
+        if (
+            not source.has_videos
+            or len(source.files) > 1
+            or overlay.suffix.lower() in (".avi", ".webm")
+        ):
+            raise ValueError("An overlay video is an MP4, MOV or MKV of one video. Name a folder.")
+        files.append(overlay)
+    elif overlay:
+        by_stem(source.images, source.path)
+        check_new_folder(overlay)
+    named = [path.resolve() for path in files if path]
+    if len(set(named)) < len(named):
+        raise ValueError("Two of the outputs have the same name.")
+    for path in files:
+        models.check_output(path, *source.files)
+
+
+def _state_time(tta: GTTA, source: ImageInput, total: int, workers: Workers) -> None:
+    for file in source.files[:20]:
+        try:
+            picture = next(iter(Video(file))).picture if source.has_videos else open_picture(file)
+        except ValueError:
+            continue  # its shard will name it
+        start = time.perf_counter()
+        tta.predict([picture])
+        shared = ", on one process" if workers.count or workers.scheduler else ""
+        span = progress.span(total * (time.perf_counter() - start))
+        what = "frames" if source.has_videos else "images"
+        hint = " --every N takes every N-th frame." * source.has_videos
+        progress.say(f"Counting in {total:,} {what} will take about {span}{shared}.{hint}")
+        break
+    progress.say(NOT_TRACKED)
+
+
+def _positions(part: pa.Table) -> pa.Table:
+    points = part["positions"].combine_chunks()
+    x, y = points.flatten().flatten().to_numpy().reshape(-1, 2).T
+    where = part.select([name for name in ("file", "frame", "time") if name in part.column_names])
+    return where.take(points.value_parent_indices()).append_column("x", [x]).append_column("y", [y])
+
+
+def _plot(table: pa.Table, path: Path) -> None:
+    from gtta.report.plots import counts_over_time
+
+    figure = counts_over_time(table.to_pandas(), _PLOT_POINTS)
+    with writing(path) as partial:
+        figure.savefig(partial, dpi=120)
+
+
+def _write_overlays(source: ImageInput, rows: Iterable[dict[str, Any]], out: Path) -> None:
+    def drawn(name: str, own: Iterable[dict[str, Any]]) -> Iterator[tuple[Any, np.ndarray]]:
+        file = source.images[name]
+        frames = (
+            (x.picture for x in Video(file, source.sources.every)) if source.has_videos else [file]
+        )
+        for row, picture in zip(own, frames, strict=False):
+            pixels = prepare(open_picture(picture).pixels, Preparation()).transpose(1, 2, 0)
+            caption = f"{row['count']}" + (
+                f" ({row['low']} to {row['high']})" if "low" in row else ""
+            )
+            yield row, marked(np.rint(255 * pixels).astype(np.uint8), row["positions"], caption)
+
+    each = (
+        pair for name, own in groupby(rows, lambda row: row["file"]) for pair in drawn(name, own)
+    )
+    if out.suffix.lower() in VIDEOS:
+        write_video(out, ((row["time"], pixels) for row, pixels in each))
+        return
+    with writing_folder(out) as folder:
+        for row, pixels in each:
+            frame = f"/{row['frame']:06}" if source.has_videos else ""
+            write_png(folder / f"{stem(row['file'])}{frame}.png", pixels)

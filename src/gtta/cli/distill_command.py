@@ -1,0 +1,118 @@
+"""The command `gtta distill`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gtta.cli import options as o
+
+
+def distill(
+    inputs: Annotated[Path, Argument(help="Unlabelled inputs: a table, a video or a folder.")],
+    model: o.Models,
+    out: Annotated[
+        Path,
+        Option("--out", "-o", help="FILE.skops, FILE.safetensors, a booster's file, or a folder."),
+    ],
+    plan: o.PlanFile = None,
+    labelled: Annotated[o.File, Option(help="The model's training inputs, with labels.")] = None,
+    validation: Annotated[
+        o.File, Option(help="Held-out inputs with labels, which check the student.")
+    ] = None,
+    target: o.Targets = None,
+    labels: Annotated[o.File, Option(help="The labels of --labelled, if it is a folder.")] = None,
+    validation_labels: Annotated[o.File, Option(help="The same for --validation.")] = None,
+    category: o.Category = None,
+    student: Annotated[o.Text, Option(metavar="SPEC", help="Another model to train.")] = None,
+    metric: o.Metric = None,
+    unweighted: Annotated[bool, Option("--unweighted", help="Trust all outputs alike.")] = False,
+    epochs: Annotated[int | None, Option(help="Over the inputs, for a torch model.")] = None,
+    rate: Annotated[float | None, Option(help="Its step, as a share of its weights.")] = None,
+    every: o.Every = 1,
+    id: o.Ids = None,
+    decimal: o.Decimal = None,
+    weights: o.Weights = None,
+    device: o.Device = None,
+    workers: o.Workers = None,
+    scheduler: o.Scheduler = None,
+    report: o.Report = None,
+    as_json: o.Json = False,
+) -> None:
+    """Teach a plan's gain to a copy of the model, which takes one pass. Run it again to resume it.
+
+    The labels of a folder are a table, a folder of masks or COCO JSON, or else its subfolders.
+    """
+    import warnings
+    from dataclasses import replace
+
+    from gtta import progress
+    from gtta.cli.common import Models, Sources, show_report
+    from gtta.cli.opening import open_input
+    from gtta.cli.running import Workers
+    from gtta.files.atomic import job_folder
+    from gtta.models.export import check_exportable, export
+    from gtta.models.specs import load_model
+
+    models, where = Models(model, weights, device), Workers(workers, scheduler)
+    others = (
+        inputs,
+        plan,
+        labelled,
+        validation,
+        labels,
+        validation_labels,
+        Path(student) if student else None,
+    )
+    if not out.is_dir():
+        models.check_output(out, *others)
+    models.check_report(report, out, *others)
+    start = load_model(student, device=device) if student else None
+    check_exportable(models.committee.originals[0] if start is None else start, out)
+    tta, skipped = models.with_plan(plan), list[str]()
+    shared = Sources(target or (), ids=id or (), decimal=decimal, category=category, every=every)
+
+    def read(path: Path | None, its_labels: Path | None) -> object:
+        if path is None:
+            if its_labels:
+                raise ValueError(f"{its_labels} needs --labelled or --validation for its inputs.")
+            return None
+        kind = "labels"
+        if its_labels and (its_labels.is_dir() or its_labels.suffix.lower() == ".json"):
+            kind = "masks" if its_labels.is_dir() else "annotations"
+        source = open_input(path, replace(shared, **{kind: its_labels}), models.committee)  # type: ignore[arg-type]
+        found = source.labelled(tta)
+        skipped.extend(source.skipped)
+        return found
+
+    source = open_input(
+        inputs,
+        replace(shared, targets=()) if inputs.is_dir() or every > 1 else shared,
+        models.committee,
+    )
+    with progress.shown(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The student is no better")  # the report says it
+        X, known, held = (
+            source.unlabelled(tta),
+            read(labelled, labels),
+            read(validation, validation_labels),
+        )
+        with where.runner(tta, models, out.resolve().parent) as runner:
+            trained = tta.distill(
+                X,
+                labelled=known,
+                validation=held,
+                student=start,
+                metric=metric,
+                weighted=not unweighted,
+                epochs=epochs,
+                rate=rate,
+                folder=job_folder(out),
+                runner=runner,
+            )
+    written = {"student": out}
+    if tta.distill_report_.refusal and (student or len(model) > 1):
+        written = {}  # the original is of another kind, and has its own file
+    else:
+        export(trained, out)
+    show_report(tta.distill_report_, report, written, as_json, [*source.skipped, *skipped])

@@ -1,0 +1,20 @@
+"""Opens a command's input, by what the model takes and what the path holds."""
+
+from pathlib import Path
+
+from gtta.cli.common import Sources
+from gtta.cli.images import ImageInput
+from gtta.cli.recordings import SpeechInput
+from gtta.cli.tables import TableInput
+from gtta.committee import Committee
+from gtta.files.folders import is_image_input
+
+
+def open_input(
+    path: Path, sources: Sources, committee: Committee
+) -> ImageInput | SpeechInput | TableInput:
+    if committee.needs.mel_bands:
+        return SpeechInput([path], sources)
+    if is_image_input(path):
+        return ImageInput(path, sources, committee.gives[0].task)
+    return TableInput(path, sources, committee)

@@ -1,0 +1,111 @@
+"""Runs a command's shards as a job: in this process or on workers, and again after a kill."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from gtta import progress
+from gtta.api import GTTA
+from gtta.cli.common import Models
+from gtta.errors import BrokenFile
+from gtta.files.atomic import job_folder
+from gtta.files.plans import plan_digest
+from gtta.jobs import InProcess, Job, Runner, Shard, files_digest
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int | None = None
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.count and self.scheduler:
+            raise ValueError("Pass --workers or --scheduler, not both.")
+
+    @contextmanager
+    def runner(self, tta: GTTA, models: Models, near: Path) -> Iterator[Runner]:
+        """`near` is a folder that workers can see."""
+        if not (self.count or self.scheduler):
+            yield InProcess(tta)
+            return
+        from gtta.cluster import Source, connected
+
+        with TemporaryDirectory(prefix=".partial-", dir=near) as folder:
+            Path(folder).chmod(0o755)
+            tta.save(plan := Path(folder, "plan.gtta"))
+            weights = str(models.weights) if models.weights else None
+            source = Source(tuple(models.specs), str(plan), weights, models.device, models.network)
+            with connected(source, self.count, self.scheduler) as cluster:
+                yield cluster
+
+
+class Run:
+    """A job, with the inputs that its shards had to skip."""
+
+    def __init__(self, job: Job, runner: Runner, skipped: list[str]) -> None:
+        self.job, self.runner, self.skipped = job, runner, skipped
+
+    def results(self, shards: Iterable[Shard], name: str = "shard") -> Iterator[pa.Table]:
+        for table in self.job.results(name, shards, self.runner):
+            for file, cause in json.loads((table.schema.metadata or {}).get(b"skipped", "[]")):
+                skip(self.skipped, file, cause)
+            yield table.replace_schema_metadata()
+
+
+def with_skipped(table: pa.Table, skipped: dict[Path, BrokenFile]) -> pa.Table:
+    listed = [(str(file), str(error)) for file, error in skipped.items()]
+    return table.replace_schema_metadata({"skipped": json.dumps(listed)})
+
+
+def skip(skipped: list[str], file: Any, cause: Any) -> None:
+    skipped.append(str(file))
+    progress.say(f"Skipped: {cause}")
+
+
+@contextmanager
+def running(
+    tta: GTTA,
+    models: Models,
+    inputs: Iterable[Path],
+    settings: Any,
+    out: Path | None,
+    workers: Workers,
+    skipped: list[str],
+) -> Iterator[Run]:
+    """The job's folder lies beside `out`. It stays if the run is stopped, or fails part way."""
+    with ExitStack() as stack:
+        if out and (out.is_file() or out.is_dir() or not out.exists()):
+            inputs = list(inputs)
+            identity = {
+                "model": models.digest(),
+                "model: its outputs": tta.plan_.fingerprint,
+                "plan": plan_digest(tta.plan_),
+                "input": [files_digest(inputs), *map(str, inputs[:1] + inputs[-1:])],
+                "setting": repr(settings),
+            }
+            job = Job(job_folder(out), identity)
+        else:  # output that is printed cannot be resumed
+            here = Path.cwd() if workers.scheduler else None
+            job = Job(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=here)), {})
+        if job.is_resumed:
+            progress.say(f"Resuming the job in {job.folder}.")
+        try:
+            runner = stack.enter_context(workers.runner(tta, models, job.folder))
+            with progress.shown():
+                yield Run(job, runner, skipped)
+        except Exception as error:
+            # Bad input must be changed, and the job could then not be resumed anyway.
+            if isinstance(error, ValueError | TypeError) or not job.has_results:
+                stack.close()
+                job.remove()
+            elif out:
+                print(f"The finished shards are kept in {job.folder}.", file=sys.stderr)
+            raise
+    job.remove()

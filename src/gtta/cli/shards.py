@@ -1,0 +1,132 @@
+"""The shards of `predict` and `count run`. Each reads its own inputs, and gives rows of results."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gtta.api import GTTA
+from gtta.cli.columns import result_columns
+from gtta.cli.running import with_skipped
+from gtta.errors import BrokenFile, some
+from gtta.files.folders import stem, write_png
+from gtta.files.tables import Converter
+from gtta.inputs.pictures import Picture, open_picture
+from gtta.inputs.video import Video
+from gtta.prediction import Prediction
+
+_PART_NUMBERS = 2**24
+_MOST_CLASS_COLUMNS = 100
+_reading = threading.local()  # the video that this thread's last shard left open, and where
+
+
+@dataclass(frozen=True)
+class TableShard:
+    convert: Converter
+    cells: pa.Table
+    rows: np.ndarray
+    level: float | None
+
+    def __call__(self, tta: GTTA) -> pa.Table:
+        X, ids = self.convert(self.cells, self.rows)
+        prediction = next(tta.predict_parts([X], start=int(self.rows[0]) - 1))
+        results = result_columns(prediction, self.level)
+        if clash := results.keys() & set(ids):
+            raise ValueError(f"The output has a column {some(clash)} of its own. Rename yours.")
+        return pa.table({name: pa.array(ids[name]) for name in ids} | results)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice would be pickled with the whole of the table that it was cut from.
+        cells = self.cells.take(np.arange(len(self.cells)))
+        return type(self), (self.convert, cells, self.rows, self.level)
+
+
+@dataclass(frozen=True)
+class ImageShard:
+    files: dict[str, Path]
+    level: float | None
+    masks: Path | None = None  # the folder for a segmenter's maps
+
+    def __call__(self, tta: GTTA) -> pa.Table:
+        skipped: dict[Path, BrokenFile] = {}
+
+        def pictures() -> Iterator[tuple[str, Picture]]:
+            for name, file in self.files.items():
+                try:
+                    yield name, open_picture(file)
+                except BrokenFile as error:
+                    skipped[file] = error
+
+        return with_skipped(_rows(tta, pictures(), self.level, self.masks), skipped)
+
+
+@dataclass(frozen=True)
+class VideoShard:
+    name: str
+    video: Video
+    span: range  # of the frames that the video gives
+    is_last: bool
+    run: str  # which keeps a worker from reading on in an earlier job's file
+    level: float | None
+    masks: Path | None = None
+
+    def __call__(self, tta: GTTA) -> pa.Table:
+        """Frames are reached by decoding from the start, since not all files seek exactly."""
+        key, frames, place = vars(_reading).pop("open", (None, None, 0))
+        if key != (self.run, self.video) or place > self.span.start:
+            frames, place = iter(self.video), 0
+        own = islice(
+            frames, self.span.start - place, None if self.is_last else self.span.stop - place
+        )
+        pictures = ((self.name, frame.picture) for frame in own)
+        table = _rows(tta, pictures, self.level, self.masks)
+        _reading.open = (self.run, self.video), frames, self.span.stop
+        return table
+
+
+def _rows(
+    tta: GTTA, pictures: Iterable[tuple[str, Picture]], level: float | None, masks: Path | None
+) -> pa.Table:
+    tables = []
+    for names, part in _parts(pictures, max(getattr(tta.plan_.schema, "outputs_per_pixel", 1), 1)):
+        prediction = tta.predict(part)
+        columns = {"file": names} | {key: prediction.details[key] for key in part[0].source}
+        if masks:
+            frames = columns.get("frame", [None] * len(names))
+            stems = [
+                stem(n) if f is None else f"{stem(n)}/{f:06}"
+                for n, f in zip(names, frames, strict=True)
+            ]
+            _write_masks(masks, stems, prediction)
+            columns["uncertainty"] = prediction.uncertainty
+        else:
+            columns |= result_columns(prediction, level, _MOST_CLASS_COLUMNS)
+        tables.append(pa.table(columns))
+    return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
+
+
+def _parts(
+    pictures: Iterable[tuple[str, Picture]], outputs_per_pixel: int
+) -> Iterator[tuple[list[str], list[Picture]]]:
+    names, part, numbers = [], [], 0
+    for name, picture in pictures:
+        names.append(name)
+        part.append(picture)
+        numbers += picture.pixels.size * outputs_per_pixel
+        if numbers > _PART_NUMBERS:
+            yield names, part
+            names, part, numbers = [], [], 0
+    yield from [(names, part)] if part else []
+
+
+def _write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None:
+    maps = zip(stems, prediction.value, prediction.details["uncertainty_map"], strict=True)
+    for name, mask, doubt in maps:
+        for label, layer in enumerate(mask) if mask.ndim == 3 else [("", mask)]:
+            write_png(out / "masks" / str(label) / f"{name}.png", layer)
+        write_png(out / "uncertainty" / f"{name}.png", np.rint(255 * doubt).astype(np.uint8))

@@ -1,0 +1,102 @@
+"""The work of `gtta transcribe`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from gtta import progress
+from gtta.api import GTTA
+from gtta.cli.common import Models
+from gtta.cli.recordings import SpeechInput
+from gtta.cli.running import Workers, running
+from gtta.errors import check_choice
+from gtta.files import subtitles
+from gtta.files.atomic import check_new_folder, writing, writing_folder
+from gtta.files.folders import by_stem, stem
+
+FORMATS = ("txt", "json", "srt", "vtt")
+Row = dict[str, Any]  # of one piece
+
+
+def transcribe(
+    tta: GTTA,
+    models: Models,
+    source: SpeechInput,
+    out: Path | None,
+    form: str | None,
+    mark_below: float,
+    workers: Workers,
+    plan: Path | None,
+) -> int:
+    """Gives the number of recordings. `out` is one file for them all, or else a folder."""
+    named = out.suffix.lower()[1:] if out and out.suffix.lower()[1:] in FORMATS else None
+    form = {"text": "txt"}.get(form or "", form) or named or "txt"
+    check_choice("--format", form, FORMATS)
+    if named not in (None, form):
+        raise ValueError(f"--format is {form}, but --out names a .{named} file.")
+    several, is_folder = len(source.files) > 1, out and not named
+    if out and is_folder:
+        check_new_folder(out)
+        by_stem(source.recordings, Path())
+    elif several and form in ("srt", "vtt"):
+        raise ValueError("Subtitles are for one recording. Name a folder with --out.")
+    else:
+        models.check_output(out, plan, *source.files)
+    done = []
+    with (
+        running(tta, models, source.files, None, out, workers, source.skipped) as run,
+        progress.bar("Transcribing", source.seconds) as advance,
+    ):
+
+        def rows() -> Iterator[Row]:
+            for part in run.results(source.shards(tta)):
+                yield from part.to_pylist()
+                advance(sum(part["seconds"].to_pylist()))
+
+        def each() -> Iterator[tuple[str, Iterator[str]]]:
+            for name, own in groupby(rows(), lambda row: row["file"]):
+                done.append(name)
+                yield name, _rendered(name, own, form, mark_below)
+
+        if out and is_folder:
+            with writing_folder(out) as folder:
+                for name, texts in each():
+                    (path := folder / f"{stem(name)}.{form}").parent.mkdir(
+                        parents=True, exist_ok=True
+                    )
+                    _write(path, texts)
+        else:
+            _write(out, _joined(each(), form, several))
+        if not done:
+            raise ValueError("None of the recordings can be read.")
+    return len(done)
+
+
+def _rendered(name: str, rows: Iterable[Row], form: str, mark_below: float) -> Iterator[str]:
+    if form == "json":
+        rows = list(rows)
+        facts = {"file": name, "language": max(rows, key=lambda row: len(row["words"]))["language"]}
+        return subtitles.as_json((word for row in rows for word in row["words"]), facts)
+    render = {"txt": subtitles.as_text, "srt": subtitles.as_srt, "vtt": subtitles.as_vtt}[form]
+    return render((word for row in rows for word in row["words"]), mark_below)
+
+
+def _joined(each: Iterable[tuple[str, Iterator[str]]], form: str, several: bool) -> Iterator[str]:
+    """Several recordings are a JSON array, or a line of text each, after the name."""
+    is_array = several and form == "json"
+    yield "[\n" * is_array
+    for place, (name, texts) in enumerate(each):
+        yield "," * bool(place) if is_array else f"{name}: " * several
+        yield from texts
+    yield "]\n" * is_array
+
+
+def _write(path: Path | None, texts: Iterable[str]) -> None:
+    if path is None:
+        for text in texts:
+            print(text, end="", flush=sys.stdout.isatty())
+        return
+    with writing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(texts)

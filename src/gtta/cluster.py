@@ -1,0 +1,154 @@
+"""Runs shards on Dask workers, which load the model and read their shards themselves."""
+
+import logging
+import os
+import pickle
+import secrets
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gtta.errors import GTTAWarning, require
+from gtta.jobs import Shard, run_shard
+
+_lock = threading.Lock()
+_loaded: dict[str, Any] = {}  # in a worker: the `GTTA` of the latest run
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a worker needs to build a `GTTA`. Paths are relative to `home`."""
+
+    specs: tuple[str, ...]
+    plan: str
+    weights: str | None = None
+    device: str | None = None
+    network: str | None = None
+    home: str = ""
+
+    def load(self) -> Any:
+        from gtta.api import GTTA
+        from gtta.models.specs import load_model
+
+        options = {"device": self.device, "network": self.network}
+        return GTTA.load(self.plan, [load_model(x, self.weights, **options) for x in self.specs])
+
+
+class Cluster:
+    def __init__(self, client: Any, source: Source) -> None:
+        self.client, self.source = client, replace(source, home=str(Path.cwd()))
+        self.run, self.submitted = secrets.token_hex(8), 0
+        self.threads: dict[str, int] = {}
+
+    @property
+    def window(self) -> int:
+        return 4 * max(sum(self.threads.values()), 1)
+
+    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+        if self.submitted % self.window == 0:  # workers come and go
+            self.threads = self.client.nthreads()
+        self.submitted += 1
+        parcel = result.with_suffix(".shard")
+        with parcel.open("wb") as file:
+            pickle.dump(shard, file, pickle.HIGHEST_PROTOCOL)
+        future = self.client.submit(
+            work,
+            self.run,
+            self.source,
+            str(parcel),
+            str(result),
+            list(self.threads.items()),
+            key=f"gtta-{self.run}-{result.stem}",
+            priority=-self.submitted,
+        )
+
+        def wait() -> None:
+            for message in future.result():
+                warnings.warn(message, GTTAWarning, 2)
+            parcel.unlink()
+
+        return wait
+
+
+@contextmanager
+def connected(source: Source, workers: int | None, scheduler: str | None) -> Iterator[Cluster]:
+    """To a running scheduler, or to so many new workers on this machine."""
+    dask = require("distributed", "dask")
+    with ExitStack() as stack:
+        address: Any = scheduler
+        if scheduler is None:
+            local = dask.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page
+                memory_limit=None,
+                silence_logs=logging.CRITICAL,
+            )
+            address = stack.enter_context(local)
+        try:
+            client = stack.enter_context(dask.Client(address, timeout=10, set_as_default=False))
+        except OSError:
+            raise OSError(f"No Dask scheduler answers at {scheduler}.") from None
+        if not client.nthreads():
+            from gtta import progress
+
+            progress.say(f"Waiting for a worker to join {scheduler}.")
+            client.wait_for_workers(1)
+        try:
+            yield Cluster(client, source)
+        except dask.KilledWorker:
+            raise OSError(
+                "One shard killed several workers in turn, most likely for lack of memory."
+            ) from None
+
+
+def work(
+    run: str, source: Source, parcel: str, result: str, threads: list[tuple[str, int]]
+) -> list[str]:
+    """In a worker. Gives the warnings, for the user to see."""
+    if not Path(parcel).exists() or not Path(source.home).is_dir():
+        raise FileNotFoundError(f"A worker cannot see {parcel}. Workers need shared storage.")
+    with _lock:
+        os.chdir(source.home)
+        if run not in _loaded:
+            _loaded.clear()
+            _loaded[run] = _load_beside(source, dict(threads))
+        tta = _loaded[run]
+    with Path(parcel).open("rb") as file:
+        shard = pickle.load(file)  # written just now, by the command that this worker obeys
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", GTTAWarning)
+        run_shard(shard, tta, Path(result))
+    return [str(one.message) for one in caught if one.category is GTTAWarning]
+
+
+def _load_beside(source: Source, threads: dict[str, int]) -> Any:
+    """With its share of the cores and GPUs that it has in common with its machine's workers."""
+    from distributed import get_worker
+    from joblib import cpu_count
+    from threadpoolctl import threadpool_limits
+
+    own = get_worker().address
+    near = sorted({own, *(x for x in threads if x.rpartition(":")[0] == own.rpartition(":")[0])})
+    os.environ.pop("LOKY_MAX_CPU_COUNT", None)
+    cores = max(cpu_count() // sum(threads.get(address, 1) for address in near), 1)
+    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(cores)))
+    if source.device in (None, "cuda") and (gpus := _count_gpus(source)) > 1:
+        source = replace(source, device=f"cuda:{near.index(own) % gpus}")
+    tta = source.load()
+    threadpool_limits(cores)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(cores)
+    return tta
+
+
+def _count_gpus(source: Source) -> int:
+    takes_one = source.device or source.specs[0].startswith(("timm:", "hf:"))
+    return require("torch", "images").cuda.device_count() if takes_one else 0

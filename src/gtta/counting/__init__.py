@@ -1,0 +1,1 @@
+"""Counting by eroded segmentation, the paper's Algorithm 2."""

@@ -1,0 +1,267 @@
+"""`SegCount`, which learns to count from instance masks."""
+
+import os
+from collections.abc import Iterator, Sequence
+from copy import copy, deepcopy
+from dataclasses import asdict, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gtta import progress
+from gtta.arrays import has_gradient, like, objects, to_numpy
+from gtta.counting import crops
+from gtta.counting.cores import CROWD, CoreMap, Rule, scaled_size
+from gtta.counting.instances import check_ids, count_instances, is_black_and_white, read_instances
+from gtta.description import Gives, Needs, Preparation
+from gtta.errors import check_count, require
+from gtta.files.bundles import read_bundle, write_bundle
+from gtta.geometry import padded, resize
+from gtta.inputs.images import as_items
+from gtta.inputs.loaders import one_by_one
+from gtta.inputs.pictures import picture_pixels, prepare
+from gtta.inputs.tiles import by_tiles
+from gtta.inputs.video import is_video
+from gtta.models import Adapter, adapt, select_output
+from gtta.models.hubs import on_device
+from gtta.models.preprocessing import Preprocessed
+from gtta.models.torch import TorchModule
+from gtta.models.training import train
+from gtta.splits import hold_out
+
+_FORMAT, _FORMAT_VERSION = "counter", 1
+_STRIDE, _TILE = 32, 2048
+_SETTINGS = ("encoder", "erosion", "second_erosion", "steps", "seed")
+
+
+class SegCount(Adapter):
+    """Segments eroded objects, and counts the connected parts: the paper's Algorithm 2.
+
+    Args:
+        network: Your own segmenter, as a torch module or from `load_model`. A copy is trained. It
+            gets RGB floats from 0 to 1, and gives one or two logits for each pixel.
+        encoder: For the default network, a pretrained CNN of timm.
+        erosion: Of each object in the masks, in pixels. By default, a third of its inner radius.
+        second_erosion: Of the predicted map, in pixels. By default the validation images choose it.
+        steps: Of training, each on 8 crops.
+        device: By default, a GPU if there is one.
+
+    Attributes:
+        network_: The trained network.
+        scale_: By how much images are shrunk for it, where objects are large.
+        rule_: The threshold, second erosion and least area.
+    """
+
+    gives = Gives("counting")
+    _adapter: Adapter
+
+    def __init__(
+        self,
+        network: Any = None,
+        *,
+        encoder: str = "resnet18.a1_in1k",
+        erosion: int | str = "auto",
+        second_erosion: int | str = "auto",
+        steps: int = 1000,
+        seed: int = 0,
+        device: str | None = None,
+    ) -> None:
+        for name, pixels in (("erosion", erosion), ("second_erosion", second_erosion)):
+            if pixels != "auto":
+                check_count(name, pixels, 100, least=0)
+        check_count("steps", steps, 10**7)
+        check_count("seed", seed, 2**63, least=0)
+        self.network, self.encoder, self.steps, self.seed = network, encoder, steps, seed
+        self.erosion, self.second_erosion, self.device = erosion, second_erosion, device
+
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return False  # it is its own adapter
+
+    @property
+    def network_(self) -> Any:
+        return self._fitted().model
+
+    model = network_
+
+    @property
+    def needs(self) -> Needs:  # type: ignore[override]
+        return Needs(preparation=Preparation(), place=self._fitted().needs.place)
+
+    def fit(self, images: Any, masks: Any, *, validation: Any = None, groups: Any = None) -> Self:
+        """Train on uint8 arrays or paths of any sizes, whose masks hold an id for each object.
+
+        Args:
+            validation: Other images and their masks, which choose the rule. By default a fifth of
+                `images` is held out for that.
+            groups: For each image, its video. Frames of one video stay on one side of that split.
+        """
+        pairs = _pairs(images, masks)
+        if validation is None:
+            rest, held = hold_out(len(pairs), groups, [0.2], self.seed)
+            pairs, checks = [pairs[row] for row in rest], [pairs[row] for row in held] or pairs
+        else:
+            checks = _pairs(*validation)
+        areas, counts, several_parts = [], [], []
+        for _, ids in map(_opened, pairs):
+            areas += np.unique(ids[ids > 0], return_counts=True)[1].tolist()
+            counts.append(count_instances(ids))
+            several_parts.append(is_black_and_white(ids))
+        if not areas:
+            raise ValueError("The masks of the training images hold no object.")
+        check_ids(counts, several_parts)
+        self.scale_, self.rule_ = crops.working_scale(areas), Rule()
+        counts = [count_instances(ids) for _, ids in map(_opened, checks)]
+        self._train([crops.Example.of(*_opened(p), self.scale_, self.erosion) for p in pairs])
+        self.rule_ = Rule.fit(map(self._outside_crowds, checks), counts, self.second_erosion)
+        return self
+
+    def predict(self, images: Any) -> np.ndarray:
+        """The count for each image, or for each frame of a video, in one pass."""
+        items = (x for x, _ in one_by_one(images)) if is_video(images) else as_items(images, True)
+        return np.array([self.rule_.count(self._chances(_unit(item))) for item in items])
+
+    def __call__(self, X: Any) -> Any:
+        size = tuple(X.shape[-2:])
+        maps = self._logits(resize(X, scaled_size(size, self.scale_))).sigmoid()
+        maps = maps if has_gradient(maps) else to_numpy(maps)
+        return objects(CoreMap(x, size, self.rule_, self.scale_, self.erosion) for x in maps)
+
+    def learner(self) -> Self:
+        other = copy(self)
+        other._adapter = self._fitted().learner()
+        return other
+
+    def graduate(self, learner: Any) -> Self:
+        student = copy(self)
+        student._adapter = adapt(self._fitted().graduate(learner._adapter))
+        return student
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """One safetensors file. It holds the weights, and no code."""
+        arrays = {name: to_numpy(x) for name, x in self.network_.state_dict().items()}
+        described = {name: getattr(self, name) for name in _SETTINGS}
+        described |= {"own": self.network is not None, "scale": self.scale_}
+        write_bundle(path, _FORMAT, _FORMAT_VERSION, described | asdict(self.rule_), arrays)
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], network: Any = None, *, device: str | None = None
+    ) -> Self:
+        """A counter with a network of your own needs one of the same build again."""
+        saved, arrays = read_bundle(path, _FORMAT, _FORMAT_VERSION)
+        if saved["own"] and network is None:
+            raise ValueError(
+                f"{path} holds the weights of your own network, and no code. Pass the network "
+                "again: SegCount.load(path, network), or --network."
+            )
+        counter = cls(network, device=device, **{name: saved[name] for name in _SETTINGS})
+        counter.scale_ = saved["scale"]
+        counter.rule_ = Rule(*(saved[name] for name in asdict(Rule())))
+        counter._adapter, torch = counter._build(pretrained=False), require("torch", "images")
+        try:
+            counter.network_.load_state_dict({k: torch.tensor(x) for k, x in arrays.items()})
+        except RuntimeError as error:
+            raise ValueError(f"{path} does not fit this network: {error!s:.300}") from None
+        return counter
+
+    def _fitted(self) -> Adapter:
+        if not hasattr(self, "_adapter"):
+            raise ValueError("This counter is not trained yet. Call fit(images, masks) first.")
+        return self._adapter
+
+    def _build(self, pretrained: bool) -> Adapter:
+        if self.network is None:
+            require("timm", "images")
+            import timm
+            import torch
+
+            from gtta.counting.network import UNet
+
+            if not timm.is_model(self.encoder):  # which also keeps a file from naming a download
+                raise ValueError(f"encoder={self.encoder!r} is no model of timm.")
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(self.seed)
+                return TorchModule(on_device(UNet(self.encoder, pretrained), self.device))
+        own = adapt(self.network)
+        if not TorchModule.accepts(own.model):
+            raise TypeError("network must be a torch module, or a segmenter from load_model.")
+        module = on_device(deepcopy(own.model).float(), self.device)
+        if not isinstance(own, Preprocessed):
+            return TorchModule(module)
+        # Crops and whole images must reach the network at one scale.
+        recipe = replace(own.recipe, preparation=Preparation(), network_size=None)
+        return Preprocessed(TorchModule(module), recipe, Gives())
+
+    def _train(self, examples: Sequence[crops.Example]) -> None:
+        import torch
+
+        start = self._build(pretrained=True)
+        if self.network is None:
+            pixels = (
+                np.hstack([x.layers[:3, ::4, ::4].reshape(3, -1) for x in examples[:500]]) / 255
+            )
+            start.model.mean[:, 0, 0] = like(pixels.mean(axis=1), start.model.mean)
+            start.model.std[:] = max(float(pixels.std(axis=1).mean()), 0.01)
+        pupil = copy(self)
+        pupil._adapter = start.learner()
+        place, sizes = pupil._adapter.needs.place, np.sqrt([x.layers[0].size for x in examples])
+        assert place
+
+        def losses(step: int, rng: np.random.Generator) -> Iterator[Any]:
+            rows = rng.choice(len(examples), crops.BATCH, p=sizes / sizes.sum())
+            batch = place(torch.stack([examples[row].crop(rng) for row in rows]))
+            logits, target, weight = pupil._logits(batch[:, :3]), batch[:, 3], batch[:, 4]
+            yield torch.nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
+
+        with progress.bar("Training", self.steps) as advance:
+            train(pupil.network_.train(), self.steps, losses, 0.04, self.seed, advance)
+        self._adapter = adapt(start.graduate(pupil._adapter))
+
+    def _logits(self, images: Any) -> Any:
+        def run(part: Any) -> Any:
+            height, width = part.shape[-2:]
+            whole = padded(part, [(0, -height % _STRIDE), (0, -width % _STRIDE)])
+            logits = select_output(self._fitted()(whole), None, len(whole))
+            logits = logits[:, None] if logits.ndim == 3 else logits
+            if logits.ndim != 4 or logits.shape[1] > 2:
+                raise ValueError(
+                    f"The network gives shape {tuple(logits.shape)}, and counting needs one or two "
+                    "logits for each pixel. For a transformers model, build it with num_labels=1."
+                )
+            logits = logits[:, 1:] - logits[:, :1] if logits.shape[1] == 2 else logits
+            return resize(logits.float(), whole.shape[-2:])[..., :height, :width]
+
+        tile = [min(length, _TILE) for length in images.shape[-2:]]
+        is_whole = tile == list(images.shape[-2:])
+        return (run(images) if is_whole else by_tiles(run, images, tile, 0.1))[:, 0]
+
+    def _chances(self, image: np.ndarray) -> np.ndarray:
+        assert self.needs.place
+        return self(self.needs.place(require("torch", "images").from_numpy(image[None])))[0].chances
+
+    def _outside_crowds(self, pair: tuple[Any, Any]) -> np.ndarray:
+        image, ids = _opened(pair)
+        chances = self._chances(image)
+        return chances * (resize((ids != CROWD)[None, None] * 1.0, chances.shape)[0, 0] > 0.5)
+
+
+def _pairs(images: Any, masks: Any) -> list[tuple[Any, Any]]:
+    items = as_items(images, pictures=False)
+    if len(items) != len(masks):
+        raise ValueError(f"There are {len(items)} images but {len(masks)} masks.")
+    return list(zip(items, masks, strict=True))
+
+
+def _unit(item: Any) -> np.ndarray:
+    return prepare(picture_pixels(item), Preparation())
+
+
+def _opened(pair: tuple[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
+    image, ids = _unit(pair[0]), read_instances(pair[1])
+    if ids.shape != image.shape[1:]:
+        name = f" {pair[0]}" if isinstance(pair[0], str | os.PathLike) else ""
+        raise ValueError(
+            f"A mask has shape {ids.shape}, and its image{name} has {image.shape[1:]}."
+        )
+    return image, ids

@@ -1,0 +1,65 @@
+"""Training examples for a counter, and the random crops that are cut from them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gtta.counting.cores import CROWD, cores, scaled_size
+from gtta.geometry import padded, resize
+
+SIZE, BATCH = 96, 8
+_USUAL_WIDTH = 24  # pixels: larger objects are shrunk to this, so that a crop holds them whole
+_RIM_WEIGHT = 2  # what erosion took away is what parts two objects
+
+
+def working_scale(areas: Sequence[float]) -> float:
+    width = 2 * np.sqrt(np.median(areas) / np.pi)
+    return 1.0 if width < 1.25 * _USUAL_WIDTH else float(_USUAL_WIDTH / width)
+
+
+def target_map(
+    instances: np.ndarray, scale: float, erosion: int | str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cores at the working scale, and each pixel's weight in the loss."""
+    size = np.array(scaled_size(instances.shape, scale))
+    steps = instances.shape / size
+    small = instances[
+        np.ix_(*(((np.arange(n) + 0.5) * s).astype(int) for n, s in zip(size, steps, strict=True)))
+    ]
+    for lost in np.setdiff1d(instances[instances > 0], small) if scale < 1 else ():
+        small[*(np.argwhere(instances == lost).mean(axis=0) / steps).astype(int)] = lost
+    target = cores(small, erosion)
+    return target, np.where((small > 0) & ~target, _RIM_WEIGHT, small != CROWD)
+
+
+@dataclass(frozen=True)
+class Example:
+    layers: np.ndarray  # uint8: three colours, the target and its weight
+
+    @classmethod
+    def of(cls, image: np.ndarray, instances: np.ndarray, scale: float, erosion: int | str) -> Self:
+        target, weight = target_map(instances, scale, erosion)
+        colours = np.rint(255 * resize(image[None], target.shape)[0].clip(0, 1))
+        return cls(np.vstack([colours, target[None], weight[None]]).astype(np.uint8))
+
+    def crop(self, rng: np.random.Generator) -> Any:
+        """At a random place, size, turn and tone."""
+        import torch
+
+        side = round(SIZE * 1.35 ** rng.uniform(-1, 1))
+        # Reaching past the edges shows them as often as the middle.
+        top, left = (
+            np.clip(rng.integers(-side // 4, max(n - 3 * side // 4, 1)), 0, max(n - side, 0))
+            for n in self.layers.shape[1:]
+        )
+        part = self.layers[None, :, top : top + side, left : left + side]
+        part = padded(part, [(0, side - length) for length in part.shape[2:]])
+        layers = resize(torch.from_numpy(part.astype(np.float32)), (SIZE, SIZE))[0]
+        layers = layers.rot90(int(rng.integers(4)), (1, 2))
+        layers = layers.flip(-1) if rng.random() < 0.5 else layers
+        colours = layers[:3] / 255
+        mean = colours.mean((1, 2), keepdim=True)
+        colours = (colours - mean) * 1.4 ** rng.uniform(-1, 1) + mean * 1.15 ** rng.uniform(-1, 1)
+        return torch.cat([colours.clamp(0, 1), layers[3:]])

@@ -1,0 +1,42 @@
+"""The default network of `SegCount`: a light U-Net on the first stages of a pretrained encoder."""
+
+from typing import Any
+
+import timm
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+_WIDTHS = (48, 24)
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    """Takes floats from 0 to 1, and gives a logit for each pixel."""
+
+    def __init__(self, encoder: str, pretrained: bool) -> None:
+        super().__init__()
+        self.encoder = timm.create_model(
+            encoder, pretrained, features_only=True, out_indices=(0, 1, 2)
+        )
+        *skips, deepest = self.encoder.feature_info.channels()
+        self.narrow = nn.ModuleList(map(_layer, (deepest, _WIDTHS[0]), _WIDTHS, (1, 1)))
+        self.skip = nn.ModuleList(map(_layer, skips[::-1], _WIDTHS, (1, 1)))
+        self.mix = nn.ModuleList(map(_layer, _WIDTHS, _WIDTHS, (3, 3)))
+        self.factor = self.encoder.feature_info.reduction()[0]
+        self.head = nn.Conv2d(_WIDTHS[-1], self.factor**2, 3, padding=1)
+        self.register_buffer("mean", torch.zeros(3, 1, 1))
+        self.register_buffer("std", torch.ones(3, 1, 1))
+
+    def forward(self, images: Any) -> Any:
+        images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        *skips, x = self.encoder(images)
+        for narrow, skip, mix, found in zip(
+            self.narrow, self.skip, self.mix, skips[::-1], strict=True
+        ):
+            x = mix(F.interpolate(narrow(x), found.shape[-2:], mode="bilinear") + skip(found))
+        return F.pixel_shuffle(self.head(x), self.factor)
+
+
+def _layer(before: int, after: int, kernel: int) -> nn.Module:
+    convolution = nn.Conv2d(before, after, kernel, padding="same", bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))

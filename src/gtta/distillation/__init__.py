@@ -1,0 +1,1 @@
+"""Teaches a plan's gain to a model that takes one pass."""

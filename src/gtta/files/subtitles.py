@@ -1,0 +1,71 @@
+"""A recording's words as text, JSON, SRT or VTT, a few at a time."""
+
+import html
+import json
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+Word = dict[str, Any]  # text, start, end and confidence
+_LINE, _CUE_SECONDS, _PAUSE, _SHORTEST = 42, 7.0, 0.8, 0.2
+
+
+def as_text(words: Iterable[Word], mark_below: float = 0) -> Iterator[str]:
+    """A word that is less sure than `mark_below` stands in [brackets?]."""
+    for place, word in enumerate(words):
+        text = word["text"] if place else word["text"].lstrip()
+        if word["confidence"] < mark_below:
+            text = text.replace(text.strip(), f"[{text.strip()}?]", 1)
+        yield text
+    yield "\n"
+
+
+def as_json(words: Iterable[Word], facts: dict[str, Any]) -> Iterator[str]:
+    listed = list(words)
+    doubt = 1 - sum(word["confidence"] for word in listed) / len(listed) if listed else 0.0
+    found = {"text": "".join(as_text(listed)).strip(), "uncertainty": doubt}
+    spoken = [word | {"text": word["text"].strip()} for word in listed]
+    yield json.dumps(facts | found | {"words": spoken}, ensure_ascii=False) + "\n"
+
+
+def as_srt(words: Iterable[Word], mark_below: float = 0) -> Iterator[str]:
+    # SRT has no way to escape a tag or a brace, so each gets a character that looks like it.
+    safe = str.maketrans("<>{}", "\u2039\u203a()")
+    for number, cue in enumerate(_cues(words, mark_below, ",", lambda x: x.translate(safe)), 1):
+        yield f"{number}\n{cue}"
+
+
+def as_vtt(words: Iterable[Word], mark_below: float = 0) -> Iterator[str]:
+    yield "WEBVTT\n\n"
+    yield from _cues(words, mark_below, ".", lambda text: html.escape(text, quote=False))
+
+
+def _cues(
+    words: Iterable[Word], mark_below: float, comma: str, escape: Callable[[str], str]
+) -> Iterator[str]:
+    def clock(seconds: float) -> str:
+        minutes, thousandths = divmod(round(1000 * seconds), 60_000)
+        rest = f"{thousandths / 1000:06.3f}".replace(".", comma)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{rest}"
+
+    shown_until = 0.0
+    for cue in _grouped(words):
+        start = max(cue[0]["start"], shown_until)
+        shown_until = max(cue[-1]["end"], start + _SHORTEST)
+        text = textwrap.fill("".join(as_text(cue, mark_below)), _LINE)
+        yield f"{clock(start)} --> {clock(shown_until)}\n{escape(text)}\n\n"
+
+
+def _grouped(words: Iterable[Word]) -> Iterator[list[Word]]:
+    cue: list[Word] = []
+    for word in words:
+        if cue and (
+            cue[-1]["text"].endswith((".", "?", "!", "\u3002"))
+            or word["start"] - cue[-1]["end"] > _PAUSE
+            or word["end"] - cue[0]["start"] > _CUE_SECONDS
+            or sum(len(one["text"]) for one in (*cue, word)) > 2 * _LINE - 8
+        ):
+            yield cue
+            cue = []
+        cue.append(word)
+    yield from [cue] if cue else []

@@ -1,0 +1,150 @@
+"""Recordings. A batch holds pieces of any length, so its values are an array of arrays."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gtta.arrays import Array, objects
+from gtta.description import Needs
+from gtta.geometry import resize
+from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, nearly_same
+from gtta.inputs.media import stated_seconds
+from gtta.inputs.seen import content_hash
+from gtta.inputs.sounds import HOP, LONGEST, RATE, Piece, is_path, pieces, spectrogram
+
+_CALL_CLIPS = 16
+
+
+@dataclass(frozen=True)
+class AudioSchema(Schema):
+    kind = "recording"
+    settling = 1
+
+    bands: int
+
+    @staticmethod
+    def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
+        return needs.mel_bands is not None
+
+    @staticmethod
+    def stand_ins(needs: Needs) -> Any:
+        return needs.mel_bands and [np.zeros(RATE, np.float32)]
+
+    @classmethod
+    def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
+        if options.keep or options.layout:
+            raise ValueError("keep and layout are for tables and images, and X holds recordings.")
+        return cls(needs.mel_bands or 0)
+
+    def open(self, X: Any, needs: Needs) -> "Recordings":
+        return Recordings(self, _as_items(X))
+
+    def units(self, X: Any) -> Iterator[tuple[Any, Any]]:
+        return ((piece.samples, None) for item in _as_items(X) for piece in pieces(item))
+
+    def probe(self) -> Any:
+        seconds = np.arange(2 * RATE) / RATE
+        return [(0.3 * np.sin(900 * seconds * (1 + seconds)) * np.sin(9 * seconds)).astype("f")]
+
+    def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
+        return nearly_same(a, b)
+
+    def to_show(self, candidate: np.ndarray) -> np.ndarray:
+        frames = spectrogram(candidate, self.bands)
+        return np.maximum(frames, frames.max() - 8)
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        return cls(**saved)
+
+
+class Recordings(Data):
+    batch_size = _CALL_CLIPS
+
+    def __init__(self, schema: AudioSchema, items: list[Any]) -> None:
+        self.schema, self.items, self.positions = schema, items, np.arange(len(items))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def extent(self) -> float:
+        """In seconds."""
+        return sum(
+            stated_seconds(x, "audio") if is_path(x) else max(np.shape(x), default=0) / RATE
+            for x in self.items
+        )
+
+    def take(self, rows: np.ndarray) -> Self:
+        taken = copy(self)
+        taken.items, taken.positions = [self.items[row] for row in rows], self.positions[rows]
+        return taken
+
+    def batches(self, size: int) -> Iterator[Batch]:
+        """The pieces of a long recording all have its position."""
+        waiting = []
+        for position, item in zip(self.positions, self.items, strict=True):
+            for piece in pieces(item):
+                waiting.append((position, piece))
+                if len(waiting) == size:
+                    yield Clips(self.schema, *zip(*waiting, strict=True))
+                    waiting = []
+        yield from [Clips(self.schema, *zip(*waiting, strict=True))] if waiting else []
+
+    def inputs(self) -> Any:
+        return self.items
+
+    def hashes(self) -> np.ndarray:
+        return np.array([content_hash(item) for item in self.items], np.uint64)
+
+
+class Clips(Batch):
+    """Each value is a waveform. A view makes of it another, or a spectrogram."""
+
+    def __init__(self, schema: AudioSchema, positions: Any, own: Any) -> None:
+        super().__init__(objects(piece.samples for piece in own))
+        self.schema, self.positions, self.pieces = schema, np.array(positions), objects(own)
+
+    @property
+    def extent(self) -> float:
+        return sum(piece.seconds for piece in self.pieces)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(self.schema, self.positions[rows], self.pieces[rows])
+
+    def constrain(self, candidates: Array, bounded: bool) -> Array:
+        return candidates
+
+    def ask(self, model: Ask, candidates: Array) -> Any:
+        def heard(clip: np.ndarray, piece: Piece) -> tuple[np.ndarray, Piece]:
+            frames, most = spectrogram(clip, self.schema.bands), LONGEST // HOP
+            if len(frames) > most + 2:  # a view made it too long, and its end must not be lost
+                frames = resize(frames[None, None], (most, frames.shape[1]))[0, 0]
+            return frames[:most], piece
+
+        clips = [pair for each in candidates for pair in map(heard, each, self.pieces)]
+        return model(clips, len(clips))
+
+
+def _as_items(X: Any) -> list[Any]:
+    if is_path(X):
+        if Path(X).is_dir():
+            raise ValueError(f"{X} is a folder. Pass a list of its files.")
+        return [X]
+    if isinstance(X, dict) or not hasattr(X, "__len__"):
+        raise TypeError(f"X is a {type(X).__name__}. Pass a list of paths or 16 kHz waveforms.")
+    if not len(X):
+        raise ValueError("X is empty: it holds no recording.")
+    first = next(iter(X))
+    alone = hasattr(X, "shape") and not is_path(first) and np.prod(np.shape(first)) <= 8
+    return [X] if alone else list(X)

@@ -1,0 +1,84 @@
+"""A video as a stream of upright pictures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gtta import limits
+from gtta.errors import BrokenFile, check_count, require
+from gtta.inputs.media import VIDEOS, decoded, open_track
+from gtta.inputs.pictures import Picture
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int  # among all of the video's frames, from 0
+    time: float  # in seconds from the first
+    raw: Any
+
+    @property
+    def picture(self) -> Picture:
+        pixels = np.rot90(self.raw.to_ndarray(format="rgb24"), round(self.raw.rotation / 90))
+        return Picture(np.ascontiguousarray(pixels), {"frame": self.number, "time": self.time})
+
+
+@dataclass(frozen=True)
+class Video:
+    """Every `every`-th frame of an MP4, MOV, AVI or MKV file. It goes wherever images do."""
+
+    path: str | os.PathLike[str]
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("every", self.every, 2**31)
+
+    def __iter__(self) -> Iterator[Frame]:
+        with open_track(self.path, "video") as (file, track):
+            if track.width * track.height > limits.PIXELS:
+                raise BrokenFile(
+                    f"{self.path} has more than the limit of {limits.PIXELS:,} pixels."
+                )
+            rate, stamped = float(track.guessed_rate or 25), file.format.name != "avi"
+            # AVI stores when each frame is due, but in the order of decoding.
+            ticks = [] if stamped else [p.dts * p.time_base for p in file.demux(track) if p.size]
+        first, time = None, -1 / rate
+        for number, raw in enumerate(decoded(self.path, "video")):
+            stamp = float(ticks[number]) if number < len(ticks) else raw.time
+            first = stamp if first is None else first
+            time = time + 1 / rate if stamp is None else stamp - first
+            if number % self.every == 0:
+                yield Frame(number, round(time, 6), raw)
+
+    def count(self) -> int:
+        """The most frames that it gives, found without decoding them."""
+        packets = 0
+        with (
+            open_track(self.path, "video") as (file, track),
+            suppress(require("av", "media").FFmpegError),
+        ):
+            for packet in file.demux(track):
+                packets += packet.size > 0
+        return -(-packets // self.every)
+
+
+def is_video(X: Any) -> bool:
+    """One video, or a list of them."""
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and all(map(is_video, X))
+    return isinstance(X, Video) or (
+        isinstance(X, str | os.PathLike) and Path(X).suffix.lower() in VIDEOS
+    )
+
+
+def as_videos(X: Any, most_frames: int | None = None) -> list[Video]:
+    """Thinned evenly, if they have more frames than that."""
+    videos = [
+        x if isinstance(x, Video) else Video(x) for x in (X if isinstance(X, list | tuple) else [X])
+    ]
+    step = -(-sum(video.count() for video in videos) // most_frames) if most_frames else 1
+    return [replace(video, every=video.every * max(step, 1)) for video in videos]

@@ -1,0 +1,140 @@
+"""Work in shards whose results are files in a folder, so that a killed job resumes."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from gtta.files.atomic import writing
+
+FORMAT_VERSION = 1
+Shard = Callable[[Any], pa.Table]  # of a `GTTA`. It must be picklable
+_Item = TypeVar("_Item")
+
+
+class Runner(Protocol):
+    @property
+    def window(self) -> int:
+        """How many shards may be under way."""
+
+    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+        """Start to write a shard's result. Gives a function that waits for it."""
+
+
+class InProcess:
+    window = 1
+
+    def __init__(self, tta: Any) -> None:
+        self.tta = tta
+
+    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+        return lambda: run_shard(shard, self.tta, result)
+
+
+def run_shard(shard: Shard, tta: Any, result: Path) -> None:
+    table = shard(tta)
+    with writing(result) as partial, pa.ipc.new_file(str(partial), table.schema) as file:
+        file.write_table(table)
+
+
+class Job:
+    """`identity` names all that decides the results. Arrays in it may differ by rounding."""
+
+    def __init__(self, folder: str | os.PathLike[str], identity: dict[str, Any]) -> None:
+        self.folder = Path(folder).resolve()
+        manifest = self.folder / "job.json"
+        wanted = json.loads(json.dumps(identity, default=lambda x: np.ravel(x).tolist()))
+        self.is_resumed = manifest.exists()
+        if self.is_resumed:
+            self._check(manifest, wanted)
+            return
+        self.folder.mkdir(exist_ok=True)
+        if any(not path.name.startswith(".partial-") for path in self.folder.iterdir()):
+            raise FileExistsError(f"{folder} is no job of gtta's, and is not empty. Name another.")
+        described = {"format": "gtta-job", "format_version": FORMAT_VERSION, "identity": wanted}
+        with writing(manifest) as partial:
+            partial.write_text(json.dumps(described), "utf-8")
+
+    def _check(self, manifest: Path, wanted: dict[str, Any]) -> None:
+        try:
+            saved = json.loads(manifest.read_bytes())
+            version, identity = saved["format_version"], dict(saved["identity"])
+        except (ValueError, KeyError, TypeError):
+            raise ValueError(f"{self.folder} is no job of gtta's. Name another folder.") from None
+        if version > FORMAT_VERSION:
+            raise ValueError(f"{self.folder} was made by a newer gtta. Upgrade to resume it.")
+        for name, value in wanted.items():
+            if not _agree(identity.get(name), value):
+                raise ValueError(
+                    f"{self.folder} holds an unfinished job with another {name.split(':')[0]}. "
+                    "Run it again as it was, or delete that folder to start anew."
+                )
+
+    def results(self, name: str, shards: Iterable[Shard], runner: Runner) -> Iterator[pa.Table]:
+        """Each shard's result, in order, mapped from its file. Finished shards are not run."""
+        waiting: deque[tuple[Callable[[], Any], Path]] = deque()
+
+        def oldest() -> pa.Table:
+            wait, path = waiting.popleft()
+            wait()
+            with pa.memory_map(str(path)) as file:
+                return pa.ipc.open_file(file).read_all()
+
+        for number, shard in enumerate(shards):
+            path = self.folder / f"{name}-{number:07}.arrow"
+            waiting.append((path.exists if path.exists() else runner.submit(shard, path), path))
+            while len(waiting) >= runner.window:
+                yield oldest()
+        while waiting:
+            yield oldest()
+
+    @property
+    def has_results(self) -> bool:
+        return any(self.folder.glob("*.arrow"))
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _agree(saved: Any, wanted: Any) -> bool:
+    if not (isinstance(wanted, list) and isinstance(saved, list) and len(saved) == len(wanted)):
+        return bool(saved == wanted)
+    if all(isinstance(x, float) for x in saved + wanted):
+        return bool(np.allclose(saved, wanted, 1e-4, 1e-4 * np.nanstd(wanted), equal_nan=True))
+    return saved == wanted
+
+
+def shard_size(done: int, least: int, most: int) -> int:
+    """Small at first, so that a short job is shared out too. It never depends on the workers."""
+    return min(max(done // 16, least), most)
+
+
+def in_shards(items: Iterable[_Item], least: int, most: int) -> Iterator[list[_Item]]:
+    stream, done = iter(items), 0
+    while part := list(islice(stream, shard_size(done, least, most))):
+        yield part
+        done += len(part)
+
+
+def spans(count: int, least: int, most: int, done: int = 0) -> Iterator[range]:
+    start = 0
+    while start < count:
+        stop = min(start + shard_size(done + start, least, most), count)
+        yield range(start, stop)
+        start = stop
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    total = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            total.update(hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()

@@ -1,0 +1,120 @@
+"""Whisper. A pass runs its encoder, and one decoding then serves all views of a piece."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gtta.arrays import objects, to_numpy
+from gtta.description import Gives, Needs
+from gtta.errors import some
+from gtta.inputs.sounds import Piece, loudness
+from gtta.models.torch import TorchModule
+from gtta.models.words import align, is_steady, words_of
+from gtta.transcripts import Heard, Tokens, Transcript
+
+_TOKENS_A_SECOND = 30  # no speech in any script has more, so a decoder that does is looping
+_NO_SPEECH, _LEAST_LOG_CHANCE = 0.6, -1.0  # Whisper's own rule for silence
+
+
+class Whisper(TorchModule):
+    """`model` is the bare network of transformers."""
+
+    gives = Gives("speech")
+
+    @staticmethod
+    def accepts(model: Any) -> bool:
+        return False  # only load_model knows its tokenizer
+
+    def __init__(self, model: Any, processor: Any) -> None:
+        super().__init__(model)
+        self.processor, self.tokenizer = processor, processor.tokenizer
+        self.needs = Needs(mel_bands=model.config.num_mel_bins)
+        settings = self.settings = model.generation_config
+        named = getattr(settings, "lang_to_id", None) or {}
+        multilingual = getattr(settings, "is_multilingual", True)
+        self.languages = {name[2:-2]: token for name, token in named.items() if multilingual}
+        self.end = int(np.ravel(settings.eos_token_id)[0])
+
+    def __call__(self, clips: Sequence[tuple[np.ndarray, Piece]]) -> Any:
+        """Takes each clip's spectrogram. Padding is added here, after the views."""
+        length = 2 * self.model.config.max_source_positions
+        found = []
+        # On a processor, a batch this large only crowds the cache.
+        step = 1 if self._weight().device.type == "cpu" else len(clips)
+        for start in range(0, len(clips), step):
+            padded = []
+            for frames, _ in clips[start : start + step]:
+                whole = np.pad(frames, ((0, length - len(frames)), (0, 0)), constant_values=-10)
+                padded.append((np.maximum(whole, whole.max() - 8).T + 4) / 4)
+            with self.running():
+                found += self.model.model.encoder(self.to_tensor(np.stack(padded)))[0].unbind()
+        return objects(Heard(x, piece, self) for x, (_, piece) in zip(found, clips, strict=True))
+
+    def graduate(self, learner: Any) -> Any:
+        return type(self)(super().graduate(learner), self.processor)
+
+    def check_language(self, language: str | None) -> None:
+        if language not in (None, *(known := self.languages or ["en"])):
+            raise ValueError(f"The model has no language {language!r}. Use {some(known, 12)}.")
+
+    def decode(
+        self, views: Sequence[Heard], weights: np.ndarray, language: str | None, beams: int
+    ) -> Tokens:
+        import torch
+
+        from gtta.models.whisper_decoder import Decoder
+        from gtta.models.whisper_search import search
+
+        piece, decoder = views[0].piece, Decoder(self.model, torch.stack([x.states for x in views]))
+        shares = torch.tensor(weights, dtype=torch.float32, device=decoder.states.device)
+        with torch.no_grad():
+            start = torch.tensor([self._prompt("en")[:1]] * len(views), device=shares.device)
+            opening = to_numpy(shares @ decoder.logits(decoder(start)[0][:, 0]).softmax(-1))
+            quiet = opening[self.settings.no_timestamps_token_id - 1] > _NO_SPEECH
+            steady = is_steady(loudness(piece.samples))
+            language = language or self._language(piece, opening, fix=not (quiet or steady))
+            prompt = self._prompt(language)
+            room = self.model.config.max_target_positions - len(prompt)
+            most = 1 if steady else min(int(10 + _TOKENS_A_SECOND * piece.seconds), room)
+            text = search(decoder, prompt[1:], shares, self.settings, beams, most)
+        steps = text.steps[-1:] if quiet and text.mean < _LEAST_LOG_CHANCE else text.steps
+        ids, chances, agreement, looked = map(np.array, zip(*steps, strict=True))
+        return Tokens(language, prompt, ids, chances, agreement, align(looked, piece.seconds))
+
+    def _language(self, piece: Piece, chances: np.ndarray, fix: bool) -> str:
+        """That of the recording's first piece with speech in it."""
+        likeliest = max(
+            self.languages, key=lambda name: chances[self.languages[name]], default="en"
+        )
+        return (piece.shared.setdefault if fix else piece.shared.get)("language", likeliest)
+
+    def _prompt(self, language: str) -> list[int]:
+        settings = self.settings
+        task = (
+            [self.languages[language], settings.task_to_id["transcribe"]] if self.languages else []
+        )
+        return [settings.decoder_start_token_id, *task, settings.no_timestamps_token_id]
+
+    def transcript(self, tokens: Tokens, piece: Piece) -> Transcript:
+        english = tokens.language == "en"
+        normalise = self.tokenizer.normalize if english else self.tokenizer.basic_normalize
+        spell = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
+        return Transcript(words_of(tokens, spell, piece), [tokens], normalise)
+
+    def spell(self, text: str, heard: Heard, language: str | None) -> np.ndarray:
+        language = language or self.decode([heard], np.ones(1), None, 1).language
+        ids = self.tokenizer.encode(f" {text.strip()}".rstrip(), add_special_tokens=False)
+        return np.array([*self._prompt(language), *ids, self.end])
+
+    def log_chances(self, heard: Heard, ids: np.ndarray) -> Any:
+        import torch
+
+        from gtta.models.whisper_decoder import Decoder
+
+        decoder, prompt = Decoder(self.model, heard.states[None]), len(self._prompt("en"))
+        tokens = torch.tensor(ids[None, : self.model.config.max_target_positions], dtype=torch.long)
+        tokens = tokens.to(heard.states.device)
+        logits = decoder.logits(decoder(tokens[:, :-1])[0][0, prompt - 1 :])[:, : self.end + 1]
+        return logits.log_softmax(-1).gather(1, tokens[0, prompt:, None])[:, 0]

@@ -1,0 +1,67 @@
+"""Whisper's decoder, run on its own layers a token at a time.
+
+It attends to the encoder's states directly, with the key and value weights moved to the query's
+side. That saves projecting 1,500 states in every layer for every view, and shows the attention
+from which word times follow.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+
+
+class Decoder:
+    def __init__(self, network: Any, states: Any) -> None:
+        self.network, self.decoder, self.states = network, network.model.decoder, states
+        self.memory: list[Any] = [None] * len(self.decoder.layers)  # keys and values so far
+        self.length = 0
+        last = len(self.memory) - 1
+        self.aligning = getattr(network.generation_config, "alignment_heads", None) or [
+            (last, head) for head in range(network.config.decoder_attention_heads)
+        ]
+
+    def keep(self, rows: Any) -> None:
+        """Go on with these texts. Each view has as many, in rows that lie together."""
+        self.memory = [own[:, rows] for own in self.memory]
+
+    def __call__(self, tokens: Any) -> tuple[Any, Any]:
+        """The state after each new token, and where the aligning heads looked at the last."""
+        places = self.decoder.embed_positions.weight[self.length : self.length + tokens.shape[1]]
+        x, looked = self.decoder.embed_tokens(tokens) + places, []
+        for number, layer in enumerate(self.decoder.layers):
+            x = x + self._attend_to_text(number, layer.self_attn, layer.self_attn_layer_norm(x))
+            found, weights = self._attend_to_sound(
+                layer.encoder_attn, layer.encoder_attn_layer_norm(x)
+            )
+            x = x + found
+            x = x + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
+            looked += [weights[:, -1, head] for own, head in self.aligning if own == number]
+        self.length += tokens.shape[1]
+        return self.decoder.layer_norm(x), torch.stack(looked).mean(0)
+
+    def logits(self, states: Any) -> Any:
+        return self.network.proj_out(states).float()
+
+    def _attend_to_text(self, number: int, attention: Any, x: Any) -> Any:
+        query, *new = (
+            project(x).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
+            for project in (attention.q_proj, attention.k_proj, attention.v_proj)
+        )
+        pair, mask = torch.stack(new), None
+        self.memory[number] = torch.cat([self.memory[number], pair], 3) if self.length else pair
+        if (count := x.shape[1]) > 1:
+            mask = x.new_ones(count, self.length + count).tril(self.length).bool()
+        found = F.scaled_dot_product_attention(query, *self.memory[number], attn_mask=mask)
+        return attention.out_proj(found.transpose(1, 2).flatten(2))
+
+    def _attend_to_sound(self, attention: Any, x: Any) -> tuple[Any, Any]:
+        heads = (attention.num_heads, -1)
+        shape, x = x.shape, x.reshape(len(self.states), -1, x.shape[-1])  # by view
+        query = attention.q_proj(x).unflatten(2, heads) * attention.head_dim**-0.5
+        keys, values = (p.weight.unflatten(0, heads) for p in (attention.k_proj, attention.v_proj))
+        query = torch.einsum("rthe,hed->rthd", query, keys).flatten(1, 2)
+        weights = (self.states @ query.mT).mT.softmax(-1)
+        mixed = (weights @ self.states).unflatten(1, (-1, heads[0]))
+        found = torch.einsum("rthd,hed->rthe", mixed, values).flatten(2) + attention.v_proj.bias
+        return attention.out_proj(found).reshape(shape), weights.reshape(*shape[:2], heads[0], -1)

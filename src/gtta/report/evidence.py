@@ -1,0 +1,164 @@
+"""What the plots of a report show. It takes more passes, so it is found only when asked for."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from gtta.arrays import to_numpy
+from gtta.inputs import Data
+from gtta.labels import read_targets, sampled_maps
+from gtta.plan import Mixture, Plan, Step, alone
+from gtta.prediction import Prediction
+from gtta.tasks.metrics import Metric
+from gtta.tasks.reducers import Outcome
+from gtta.tuning.cache import Cache
+from gtta.views import Feature, Plain, Subspace, View
+
+if TYPE_CHECKING:
+    from gtta.planning import Planner
+
+_MOST_ROWS, _MOST_IMAGES, _MOST_LOCATED = 2000, 128, 24
+_TIMED, _TIMING_SECONDS = 20, 10
+SIGMAS, COPIES = (0.05, 0.1, 0.2, 0.4, 0.8), (2, 4, 8, 16, 32)
+
+
+@dataclass(eq=False)
+class Evidence:
+    """A sample of the inputs that a report is about, with their labels if there are any."""
+
+    planner: "Planner"
+    plan: Plan
+    data: Data
+    y: Any
+    metric: Metric | None
+
+    @classmethod
+    def of(cls, planner: "Planner", plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence":
+        most = _MOST_IMAGES if plan.task.compares and not plan.schema.dense else _MOST_LOCATED
+        rows = data.sample_rows(_MOST_ROWS if plan.schema.kind == "table" else most, plan.seed)
+        if y is not None:
+            y = y.to_numpy() if hasattr(y, "to_numpy") else y
+            y = y[rows] if hasattr(y, "shape") else [y[row] for row in rows]
+        return cls(planner, plan, data.take(rows), y, metric)
+
+    @cached_property
+    def _labelled(self) -> tuple[Cache, np.ndarray]:
+        data, task = self.data, self.plan.task
+        if self.plan.schema.dense:
+            _, data, targets = sampled_maps(task, data, self.y, np.arange(len(data)), 0)
+        else:
+            targets = read_targets(task, data, self.y)
+        return Cache([self.planner.ensemble(self.plan)], data), targets
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self._labelled[1]
+
+    def outcome(self, mixture: Mixture) -> Outcome:
+        """On the labelled inputs, or a sample of their pixels."""
+        return self._labelled[0].result(mixture)
+
+    @cached_property
+    def _whole(self) -> Callable[[Mixture], Prediction]:
+        found: dict[Mixture, Prediction] = {}
+
+        def predict(mixture: Mixture) -> Prediction:
+            if mixture not in found:
+                if self.y is None or self.plan.schema.dense:
+                    outcome = self.planner.ensemble(self.plan).run(self.data, mixture)
+                else:
+                    outcome = self.outcome(mixture)
+                found[mixture] = self.plan.task.predicted(outcome)
+            return found[mixture]
+
+        return predict
+
+    @property
+    def plain(self) -> Prediction:
+        return self._whole(Mixture())
+
+    @property
+    def tta(self) -> Prediction:
+        return self._whole(self.plan.mixture)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Each input's file, or else its place."""
+        inputs = self.data.inputs() if self.plan.schema.kind != "table" else self.data.positions
+        return [
+            str(item).rpartition("/")[2]
+            if isinstance(item, str) or hasattr(item, "__fspath__")
+            else f"input {place}"
+            for item, place in zip(inputs, self.data.positions, strict=True)
+        ]
+
+    @cached_property
+    def latency(self) -> pd.DataFrame:
+        """Seconds for one input alone."""
+        ensemble, times = self.planner.ensemble(self.plan), list[list[float]]()
+        rows, end = self.data.sample_rows(_TIMED, 0), time.perf_counter() + _TIMING_SECONDS
+        for row in (rows[0], *rows):  # the first only warms up
+            one, marks = self.data.take(np.array([row])), [time.perf_counter()]
+            for mixture in (Mixture(), self.plan.mixture):
+                ensemble.run(one, mixture)
+                marks.append(time.perf_counter())
+            times.append(np.diff(marks).tolist())
+            if len(times) > 3 and marks[-1] > end:
+                break
+        return pd.DataFrame(times[1:], columns=["plain", "tta"])
+
+    @cached_property
+    def by_passes(self) -> pd.Series:
+        """The metric as the plan's steps are added, one after another. At 0, the plain model's."""
+        assert self.metric
+        steps = self.plan.mixture.steps
+        counts = range(1, len(steps) + 1)
+        if not self.plan.task.small_outputs:
+            counts = sorted({1, min(2, len(steps)), len(steps)})  # type: ignore[assignment]
+        mixtures = [
+            Mixture(),
+            *(Mixture(steps[:count], beams=self.plan.mixture.beams) for count in counts),
+        ]
+        scores = [self.metric(self.targets, self.outcome(one).mean) for one in mixtures]
+        return pd.Series(scores, [0, *(one.passes for one in mixtures[1:])])
+
+    def _learned(self, view: View) -> Cache:
+        plan = self.planner.with_statistics(self.plan, self.data, [view], training=False)
+        return Cache([self.planner.ensemble(plan)], self._labelled[0].data)
+
+    @cached_property
+    def by_sigma(self) -> pd.DataFrame:
+        """One noisy pass's squared error, as bias and variance (the paper's Fig. 4)."""
+        is_table, task = self.plan.schema.kind == "table", self.plan.task
+        view = Subspace(n=16) if is_table else Subspace(n=4, patch=4)
+        cache, rows = self._learned(view), {}
+        for sigma in (0.0, *SIGMAS[:: 1 if is_table else 2]):
+            found = cache.result(alone(replace(view, sigma=sigma) if sigma else Plain()))
+            parts = {"bias": found.mean - self.targets, "variance": found.std}
+            rows[sigma] = {name: np.mean(task.scaled(x) ** 2) for name, x in parts.items()}
+        table = pd.DataFrame(rows).T
+        return table / (table.bias[0.0] or 1)
+
+    @cached_property
+    def sweeps(self) -> pd.DataFrame:
+        """The tutorial's: the plain row with so many noisy copies of each size."""
+        assert self.metric
+        cache, metric = self._learned(Feature()), self.metric
+
+        def score(n: int, sigma: float) -> float:
+            copies = Step(Feature(sigma, n=n), n / (n + 1))
+            mixture = Mixture((Step(Plain(), 1 / (n + 1)), copies))
+            return metric(self.targets, cache.ensembles[0].run(cache.data, mixture).mean)
+
+        return pd.DataFrame({s: {n: score(n, s) for n in COPIES} for s in SIGMAS[:4]})
+
+    def shown(self, row: int, view: View) -> np.ndarray:
+        """An input as a view shows it: a picture from 0 to 1, a spectrogram or a row of numbers."""
+        batch = next(self.data.take(np.array([row])).batches(1))
+        candidates = view.sampler(self.plan.statistics, self.plan.seed)(batch, range(1))
+        return self.plan.schema.to_show(to_numpy(batch.constrain(candidates, view.bounded))[0, 0])

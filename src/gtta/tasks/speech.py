@@ -1,0 +1,182 @@
+"""Speech. An output is what the encoder heard in one view, and a result is a `Transcript`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from gtta.arrays import Array, like, objects, to_numpy
+from gtta.description import Gives
+from gtta.errors import check_choice, check_count, require
+from gtta.prediction import Prediction
+from gtta.tasks.metrics import Metric
+from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
+from gtta.tasks.reducers import Outcome
+from gtta.transcripts import Heard, Tokens, Transcript
+
+
+def _edits(targets: np.ndarray, outputs: np.ndarray, unit: str) -> np.ndarray:
+    """For each input, its errors and the length of its true text."""
+    compare, records = getattr(require("jiwer", "speech"), f"process_{unit}"), []
+    for true, found in zip(targets, outputs, strict=True):
+        edits = compare(found.normalise(true), found.normalise(found.text))
+        wrong = edits.substitutions + edits.deletions
+        records.append((wrong + edits.insertions, wrong + edits.hits))
+    return np.array(records)
+
+
+def _rate(records: np.ndarray) -> float:
+    errors, length = records.sum(axis=0)
+    return errors / length if length else np.nan
+
+
+METRICS = {
+    "wer": Metric("word error rate", partial(_edits, unit="words"), total=_rate, resamples=1000),
+    "cer": Metric("character error rate", partial(_edits, unit="characters"), total=_rate),
+}
+
+
+@dataclass(frozen=True)
+class Speech(ObjectTask):
+    """Options for a speech model.
+
+    Args:
+        language: A code such as "en". By default it is detected, once for each recording.
+        combine: "tokens" averages the views' next-token distributions in one decoding. "length" is
+            the paper's method: each view is decoded, and those of the commonest length vote.
+        beams: How many texts that decoding follows. By default the plan decides. The plain model
+            is always greedy.
+    """
+
+    name = "speech"
+    models = "a Whisper model from load_model"
+    shown = ("wer", "cer")
+    small_outputs = False
+
+    _: KW_ONLY
+    language: str | None = None
+    combine: str = "tokens"
+    beams: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("combine", self.combine, ("tokens", "length"))
+        if self.beams is not None:
+            check_count("beams", self.beams, 32)
+
+    @staticmethod
+    def recognises(output: Any) -> bool:
+        return isinstance(output, Heard)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return METRICS
+
+    def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
+        super().settle(gives, outputs, output)
+        if len(outputs) > 1:
+            raise ValueError("Speech takes one model, not a list.")
+        outputs[0][0].listener.check_language(self.language)
+        return self
+
+    def under(self, is_plain: bool, beams: int) -> Self:
+        return replace(self, beams=1 if is_plain else self.beams or beams)
+
+    def fuse(self, votes: Votes) -> Any:
+        views, weights = split_votes(votes)
+        listener = views[0].listener
+        if self.combine == "tokens":
+            tokens = listener.decode(views, weights, self.language, self.beams or 1)
+        else:
+            alone = [listener.decode([one], np.ones(1), self.language, 1) for one in views]
+            tokens = by_length(alone, weights)
+        return listener.transcript(tokens, views[0].piece)
+
+    def gather(self, count: int, batches: Iterable[tuple[np.ndarray, Outcome]]) -> Outcome:
+        """The pieces of a recording arrive in their order."""
+        whole = Outcome(np.empty(count, object), np.zeros(count), *np.zeros((2, count), np.int64))
+        for rows, outcome in batches:
+            whole.passes[rows] = outcome.passes
+            np.maximum.at(whole.failed, rows, outcome.failed)
+            for row, found in zip(rows, outcome.mean, strict=True):
+                if (earlier := whole.mean[row]) is not None:
+                    earlier.words.extend(found.words)
+                    earlier.pieces.extend(found.pieces)
+                if earlier is None or len(earlier.words) == len(found.words):
+                    whole.mean[row] = replace(earlier or found, normalise=found.normalise)
+        return whole
+
+    def targets(self, y: Any) -> np.ndarray:
+        texts = each_label(y, "a transcript")
+        if wrong := [place for place, text in enumerate(texts) if not isinstance(text, str)]:
+            raise ValueError(
+                f"The transcript of input {wrong[0]} is {texts[wrong[0]]!r}, not text."
+            )
+        return objects(texts)
+
+    def value(self, result: Any) -> Any:
+        return getattr(result, "text", result)
+
+    def sketch(self, result: Any) -> np.ndarray:
+        return np.array([len(result.words)])
+
+    def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
+        return np.array([to_numpy(heard.states[:100:10]) for heard in outputs], float)
+
+    def finish(self, outcome: Outcome) -> Prediction:
+        found: list[Transcript] = list(outcome.mean)
+        sureness = [np.array([word.confidence for word in one.words]) for one in found]
+        details = {
+            "words": [one.words for one in found],
+            "language": [max(one.pieces, key=lambda x: len(x.ids)).language for one in found],
+        }
+        return Prediction(
+            [one.text for one in found],
+            [np.concatenate([x.chances for x in one.pieces]) for one in found],
+            [
+                np.concatenate([np.sqrt(abs(x.agreement * (1 - x.agreement))) for x in one.pieces])
+                for one in found
+            ],
+            np.array([1 - own.mean() if len(own) else 0.0 for own in sureness]),
+            outcome.passes,
+            details=details,
+        )
+
+    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+        pieces = [one.pieces[0] for one in outcome.mean]
+        return [np.append(x.prompt, x.ids) for x in pieces], [x.agreement for x in pieces]
+
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+        if any(heard.piece.start for heard in outputs):
+            raise ValueError("A recording in `labelled` is over 30 s. Cut it, with its transcript.")
+        pairs = zip(targets, outputs, strict=True)
+        ids = [heard.listener.spell(text, heard, self.language) for text, heard in pairs]
+        return ids, [np.ones(len(own)) for own in ids]
+
+    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+        total: Array = 0
+        for heard, ids, trust in zip(outputs, targets, weights, strict=True):
+            logs = heard.listener.log_chances(heard, ids)
+            total = total - (like(trust[: len(logs)], logs) * logs).mean()
+        return total / len(outputs)
+
+
+def by_length(candidates: Sequence[Tokens], weights: np.ndarray) -> Tokens:
+    """At each place, the token with the most probability among those of the commonest length.
+
+    Of lengths that are equally common, the earliest view's wins.
+    """
+    lengths = Counter[int]()
+    for one, weight in zip(candidates, weights, strict=True):
+        lengths[len(one.ids)] += round(1e6 * weight)
+    kept = [i for i, x in enumerate(candidates) if len(x.ids) == lengths.most_common(1)[0][0]]
+    ids, chances = (np.array([getattr(candidates[i], k) for i in kept]) for k in ("ids", "chances"))
+    alike, shares = ids[:, None] == ids, weights[kept, None]
+    support = (alike * shares * chances).sum(axis=1)
+    best = support.argmax(axis=0), np.arange(ids.shape[1])
+    agreement = (alike * shares).sum(axis=1)[best]
+    return replace(
+        candidates[kept[0]], ids=ids[best], chances=support[best] / agreement, agreement=agreement
+    )

@@ -1,0 +1,76 @@
+"""Where outputs are not averaged, whole mixtures compete on the task's own metric."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache as remembered
+from typing import ClassVar
+
+import numpy as np
+
+from gtta.comparison import compare
+from gtta.errors import is_out_of_memory
+from gtta.plan import Mixture
+from gtta.tasks.metrics import Metric
+from gtta.tasks.reducers import Outcome
+from gtta.tuning.cache import Cache
+from gtta.tuning.search import LEAST_GAIN, Choice, Trial, cross_fit
+from gtta.tuning.strategy import Strategy
+from gtta.tuning.unlabelled import first_within
+from gtta.views import Plain, View
+from gtta.views.base import Statistics
+
+Loss = Callable[[Mixture], float]  # infinite if one of its views fails
+
+
+class Contest(Strategy):
+    states_cost = True
+    most_unlabelled = 1
+    # By how many standard errors passes may trail the plain model, and still be kept.
+    benefit_of_doubt: ClassVar[float] = 0.0
+
+    @abstractmethod
+    def pick(self, loss: Loss, statistics: Statistics) -> Mixture: ...
+
+    def named_views(self) -> list[View]:
+        return first_within(list(dict.fromkeys([Plain(), *(self.named or ())])), self.budget)
+
+    def choose(
+        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
+    ) -> Choice:
+        @remembered
+        def records(mixture: Mixture) -> np.ndarray | None:
+            try:
+                outcome = cache.result(mixture)
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise
+                cache.errors.setdefault(mixture.steps[-1].view, error)
+                return None
+            return metric.measure(targets, outcome.mean)
+
+        def pick(rows: np.ndarray) -> Mixture:
+            @remembered
+            def loss(mixture: Mixture) -> float:
+                found = records(mixture)
+                score = np.nan if found is None else metric.of(found[rows])
+                return np.nan_to_num(-score if metric.higher_is_better else score, nan=np.inf)
+
+            return self.pick(loss, cache.plan.statistics)
+
+        def replay(mixture: Mixture, rows: np.ndarray) -> Outcome:
+            return cache.result(mixture).take(rows)
+
+        alone = cache.result(Mixture())
+        plain = Trial(Mixture(), alone.mean, alone.passes)
+        mixed = cross_fit(pick, replay, groups, cache.plan.seed)
+        before, after = (metric.measure(targets, x.outputs) for x in (plain, mixed))
+        change = compare(metric, before, after, groups)
+        least = -self.benefit_of_doubt * change.reach / 2 if self.benefit_of_doubt else LEAST_GAIN
+        return Choice(mixed if change.gain > least and not mixed.mixture.is_plain else plain, plain)
+
+
+def best_of(entrants: Sequence[Mixture], loss: Loss, head_start: float) -> Mixture:
+    """The first is expected to win, so another must beat it by that share of its loss."""
+    first, best = loss(entrants[0]), min(entrants, key=loss)
+    is_close = np.isfinite(first) and first - loss(best) < head_start * abs(first)
+    return entrants[0] if is_close else best
