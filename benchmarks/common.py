@@ -12,7 +12,11 @@ import pandas as pd
 
 
 def parse(
-    about: str, parts: Sequence[str], argv: Sequence[str] | None, **subsets: Sequence[str]
+    about: str,
+    parts: Sequence[str],
+    argv: Sequence[str] | None,
+    needs_data: bool = True,
+    **subsets: Sequence[str],
 ) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--data", type=Path, help="the folder of data sets; see docs/benchmarks.md")
@@ -33,7 +37,7 @@ def parse(
         "--quick", action="store_true", help="tiny made-up data, to check that it runs"
     )
     options = parser.parse_args(argv)
-    if not options.data and not options.quick:
+    if needs_data and not options.data and not options.quick:
         parser.error("pass --data DIR, or --quick")
     options.results.mkdir(parents=True, exist_ok=True)
     return options
@@ -41,9 +45,10 @@ def parse(
 
 def updated(path: Path, runs: Iterable[list[dict[str, Any]]], key: list[str]) -> pd.DataFrame:
     """The saved rows, with these in place of any with the same key. So parts can be run apart."""
-    table = pd.read_csv(path) if path.exists() else pd.DataFrame()
-    for rows in runs:
-        table = pd.concat([table, pd.DataFrame(rows)]).drop_duplicates(key, keep="last")
+    table = pd.DataFrame()
+    for rows in runs:  # the file is read each time, since another part may be running
+        saved = [pd.read_csv(path)] if path.exists() else []
+        table = pd.concat([*saved, pd.DataFrame(rows)]).drop_duplicates(key, keep="last")
         table.to_csv(path, index=False)
     return table
 
