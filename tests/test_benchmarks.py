@@ -1,9 +1,17 @@
 """Each benchmark runs on made-up data, so that none rots."""
 
+from copy import deepcopy
+
+import counting
+import detection
+import distill
 import images
 import pandas as pd
+import scale
+import speech
 import tables
 import uncertainty
+from test_speech import brief
 
 
 def test_tables(tmp_path, capsys):
@@ -28,3 +36,40 @@ def test_uncertainty(tmp_path):
     runs = pd.read_csv(tmp_path / "uncertainty.csv")
     assert set(runs.task) == {"classification", "regression", "segmentation"}
     assert runs.coverage.between(80, 100).all()
+
+
+def quickly(benchmark, folder, options=""):
+    benchmark.main([*f"--quick --seeds 0 --jobs 1 {options} --results".split(), str(folder)])
+    return pd.read_csv(folder / f"{benchmark.__name__}.csv")
+
+
+def test_distill(tmp_path):
+    runs = quickly(distill, tmp_path)
+    assert set(runs.part) == {"tables", "clean", "murky"}
+    assert set(runs.method) == {"original", "teacher", "batch norm", *distill.STUDENTS}
+
+
+def test_detection(tmp_path, capsys):
+    runs = quickly(detection, tmp_path, "--only damaged cost")
+    assert runs.method.nunique() == 4
+    assert (runs.mAP > 50).all()
+    assert "ensemble-boxes' time" in capsys.readouterr().out
+
+
+def test_counting(tmp_path, capsys):
+    runs = quickly(counting, tmp_path, "--conditions murky")
+    assert set(runs.method) == {*counting.BASELINES, "SegCount", "with TTA", "student"}
+    assert "peak MiB" in capsys.readouterr().out
+
+
+def test_speech(tmp_path, monkeypatch):
+    monkeypatch.setattr(speech, "load_model", lambda spec: deepcopy(brief()))
+    parts = " ".join(set(speech.PARTS) - {"beam", "cost"})  # which need all 30 s of the encoder
+    runs = quickly(speech, tmp_path, f"--models tiny --conditions telephone --only {parts}")
+    assert runs.groupby("method").file.nunique().tolist() == [4] * 7
+    assert speech.rover(["a b c", "a x c d", "y x c d"]) == "a x c d"
+
+
+def test_scale(capsys):
+    scale.main(["--quick", "--only", "rows", "images", "scheduling"])
+    assert capsys.readouterr().out.count("ratio") == 3
