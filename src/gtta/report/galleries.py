@@ -128,7 +128,7 @@ def _fixed_pixels(evidence: "Evidence") -> Figure:
     rows = sorted(changes, key=lambda row: -np.abs(changes[row]).mean())[:_COLUMNS]
     figure, cells = _grid(len(rows))
     for row in rows:
-        picture, change = 0.35 + 0.65 * evidence.shown(row, Plain()), changes[row]
+        picture, change = 0.6 + 0.4 * evidence.shown(row, Plain()), changes[row]
         picture[change > 0], picture[change < 0] = to_rgb(BLUE), to_rgb(RED)
         _show(next(cells), picture, f"fixed {np.sum(change > 0):,}, broke {np.sum(change < 0):,}")
     return figure

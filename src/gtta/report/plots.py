@@ -64,14 +64,16 @@ def sweeps(evidence: "Evidence") -> Figure:
         )
     axes.set_xscale("log", base=2)
     axes.set_xticks(evidence.sweeps.index, evidence.sweeps.index)
-    axes.legend(frameon=False, fontsize="small", ncols=2)
+    figure.legend(frameon=False, fontsize="small", loc="outside right center")
     return figure
 
 
 def _binned(x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
-    """The means of equally full bins. Equal values of x share a bin."""
+    """The means of bins that are neither very full nor very wide. Equal values share a bin."""
     pairs = pd.DataFrame({"x": np.ravel(x), "y": np.ravel(y)}).astype(float)
-    bins = np.ceil(pairs.x.rank(pct=True) * min(_BINS, max(len(pairs) // 6, 2)))
+    width = (pairs.x - pairs.x.min()) / (np.ptp(pairs.x) or 1)
+    places = pairs.x.rank(pct=True) if len(pairs) < 5000 else (pairs.x.rank(pct=True) + width) / 2
+    bins = np.ceil(places * min(_BINS, max(len(pairs) // 6, 2)))
     means = pairs.groupby(bins).mean()
     return means.x, means.y
 
