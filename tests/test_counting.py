@@ -10,8 +10,7 @@ from PIL import Image
 from scipy import ndimage
 
 from gtta import GTTA, Coco, Counting, SegCount, Video, views
-from gtta.counting.cores import CROWD, Rule, cores
-from gtta.counting.crops import target_map
+from gtta.counting.cores import CROWD, Rule, cores, target_map
 from gtta.counting.instances import count_instances, read_instances
 from gtta.splits import hold_out
 

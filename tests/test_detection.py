@@ -170,6 +170,20 @@ def test_a_result_may_come_key_by_key(form, count):
     assert [sorted(one["boxes"].tolist()) for one in found] == [one["boxes"].tolist() for one in y]
 
 
+@pytest.mark.parametrize("box", [[50, 40, 10, 10], [0.1, 0.2, 0.5, 0.6]])
+def test_boxes_in_another_form_are_refused(box):
+    with pytest.raises(ValueError, match="in pixels"):
+        predict(lambda images: [([box], [0.9], [1])] * len(images), scene()[None])
+
+
+def test_categories_match_by_name_or_by_number_but_not_by_half(coco):
+    listed = Coco(coco, coco.parent / "images")
+    assert listed.ids_of(["other", "C1", "c0"]) == {1: 1, 2: 0}
+    assert listed.ids_of(["c0", "other"]) == {}
+    with pytest.raises(ValueError, match="but for 'c0'"):
+        listed.ids_of(["c1", "other"])
+
+
 def test_a_view_that_gives_nan_is_left_out():
     def model(images):
         return [x | {"scores": [0.9 if x["boxes"][0][0] < 50 else np.nan]} for x in bright(images)]

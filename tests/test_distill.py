@@ -16,8 +16,10 @@ import xgboost
 from pictures import as_bytes, as_saved, classifier, segmenter, with_marks, with_masks
 from PIL import Image
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -116,20 +118,29 @@ def test_early_stopping_and_declared_categories_carry_over(houses):
     assert "declared" in GTTA(student).fit(X).report_.to_dict()["left_alone"]["store"]
 
 
+def test_a_pipelines_fitted_steps_stay(classification):
+    (X, y), validation, _ = classification
+    model = make_pipeline(SelectKBest(k=3), DecisionTreeClassifier(random_state=0)).fit(X, y)
+    student = GTTA(model, views=NOISE).fit(X).distill(X, validation=validation)
+    assert np.array_equal(student[0].scores_, model[0].scores_)
+    assert student[1].tree_.node_count != model[1].tree_.node_count
+
+
 def test_resampling_loses_no_rare_class(classification):
     (X, y), (X_new, y_new), _ = classification
     y = np.append(7, y[1:])
     model = KNeighborsClassifier(40).fit(X, y)
-    student = GTTA(model, views=NOISE).fit(X).distill(X_new[:50], student=model)
+    student = GTTA(model, views=NOISE).fit(X).distill(X_new[:49], student=model)
     assert student.classes_.tolist() == [0, 1, 2, 7]
     assert student.score(X_new[:50], y_new[:50]) > model.score(X_new[:50], y_new[:50]) - 0.1
 
 
-def test_several_targets(classification):
+@pytest.mark.parametrize("wrap", [MultiOutputClassifier, lambda tree: tree])
+def test_several_targets(classification, wrap):
     (X, y), (X_new, y_new), _ = ((X, np.eye(3, dtype=int)[y]) for X, y in classification)
-    model = KNeighborsClassifier(3).fit(X, y)
-    student = GTTA(model, views=NOISE).fit(X).distill(X_new[:50], labelled=(X, y))
-    assert (student.predict(X_new) == y_new).mean() > 0.75
+    model = wrap(DecisionTreeClassifier(random_state=0)).fit(X, y)
+    student = GTTA(model, views=NOISE).fit(X).distill(X_new[:40], labelled=(X, y))
+    assert loss(student, X_new, y_new) < 0.9 * loss(model, X_new, y_new)
 
 
 def test_a_function_needs_a_student(regression, tree):
@@ -217,7 +228,8 @@ def test_a_half_precision_model_stays_one():
 @pytest.mark.parametrize("stage", ["teacher", "student"])
 def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, stage, named):
     monkeypatch.setattr(training, "SAVE_EVERY", 0)
-    model, (X, y), calls, stop = deepcopy(classifier()), with_marks(90, 1), [], [None]
+    model = deepcopy(classifier()).to(memory_format=torch.channels_last)
+    (X, y), calls, stop = with_marks(90, 1), [], [None]
 
     def count(module, inputs):
         calls.append(("student" if torch.is_grad_enabled() else "teacher", len(inputs[0])))
@@ -243,6 +255,8 @@ def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, s
     if named:
         with pytest.raises(ValueError, match="another input"):
             distill(X[1:])
+        with pytest.raises(ValueError, match="another student"):
+            tta.distill(X, student=classifier(sided=True), folder=tmp_path / "job")
     assert torch.equal(distill()[0].weight, expected[0].weight)
     assert done(stage) < 0.6 * whole
     assert not list(tmp_path.iterdir())

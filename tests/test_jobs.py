@@ -1,6 +1,7 @@
 """Real processes, a real scheduler and real kills, all on loopback."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,8 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from filelock import FileLock
 from PIL import Image
+
+from gtta.jobs import InProcess, Job
 
 ROWS = 9000
 MODEL = '''
@@ -88,10 +93,13 @@ def test_a_killed_job_resumes_without_redoing_finished_shards(cli, expected):
     )
     refused("in.csv", b"", b"", "plan", "--plan", "other")
 
+    with FileLock("out.csv.job/lock"):
+        assert "Another run" in cli(*PREDICT, code=1)
+    Path("out.csv.job/shard-0000004.arrow").write_bytes(b"")
     Path("calls").unlink()
     cli(*PREDICT)
     assert Path("out.csv").read_bytes() == expected
-    assert calls().row.min() == 5120
+    assert calls().row.min() == 4096
     assert not leftovers()
 
 
@@ -146,7 +154,7 @@ def test_an_existing_cluster_that_runs_elsewhere(cli, expected, tmp_path_factory
         ]
 
 
-def test_bad_input_leaves_no_job_behind_and_a_foreign_folder_is_safe(cli, expected):
+def test_a_foreign_folder_is_safe_and_bad_input_can_be_put_right(cli, expected):
     Path("out.csv.job").mkdir()
     Path("out.csv.job/mine").touch()
     assert "no job of gtta's" in cli(*PREDICT, code=1)
@@ -154,5 +162,18 @@ def test_bad_input_leaves_no_job_behind_and_a_foreign_folder_is_safe(cli, expect
     with Path("in.csv").open("a") as file:
         file.write("x,9000,oops\n")
     assert "data row 9001" in cli(*PREDICT, code=1)
-    assert not leftovers()
     assert not Path("out.csv").exists()
+    Path("in.csv").write_text(Path("in.csv").read_text().replace("x,9000,oops\n", ""))
+    cli(*PREDICT)
+    assert Path("out.csv").read_bytes() == expected
+    assert not leftovers()
+
+
+def test_a_job_folder_of_version_1_resumes(tmp_path):
+    shutil.copytree(Path(__file__).parent / "saved" / "job-1", tmp_path / "job")
+    job = Job(tmp_path / "job", {"input": "abc", "model": np.array([0.5, 0.25000001])})
+    shards = [None, lambda tta: pa.table({"x": [3]})]
+    assert [part["x"].to_pylist() for part in job.results("shard", shards, InProcess(None))] == [
+        [1, 2],
+        [3],
+    ]

@@ -1,5 +1,6 @@
 """The package as it is installed and imported."""
 
+import ast
 import subprocess
 import sys
 from pathlib import Path
@@ -38,3 +39,38 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     found = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert Path(found.strip()).parent == tmp_path / "gtta"
     assert (tmp_path / "gtta" / "py.typed").exists()
+
+
+# Each module may import only those that stand before it. Imports within functions count too.
+LAYERS = """
+    limits errors progress arrays description splits geometry subspace conformal prediction boxes
+    inputs transcripts restoration views counting tasks plan comparison labels files jobs models
+    committee ensemble tuning report planning sweeps evidence evaluation validation calibration
+    distillation module api estimators cluster cli __main__
+""".split()
+# What a layer knows nothing of, although it stands after it.
+STRANGERS = {
+    "tasks": {"views", "restoration"},
+    "models": {"views", "tasks", "plan"},
+    "tuning": {"models", "files"},
+    "ensemble": {"models", "boxes", "counting", "transcripts"},
+}
+
+
+def imports_of(tree):
+    for node in ast.iter_child_nodes(tree):
+        if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "gtta":
+            names = node.module.split(".")[1:2] or [name.name for name in node.names]
+            yield from (name for name in names if name != "__version__")
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            yield from imports_of(node)
+
+
+def test_imports_run_one_way():
+    source, wrong = ROOT / "src" / "gtta", []
+    for file in set(source.rglob("*.py")) - {source / "__init__.py"}:
+        layer = file.relative_to(source).parts[0].removesuffix(".py")
+        allowed = set(LAYERS[: LAYERS.index(layer) + 1]) - STRANGERS.get(layer, set())
+        found = set(imports_of(ast.parse(file.read_text("utf-8"))))
+        wrong += [(str(file.relative_to(source)), name) for name in found - allowed]
+    assert not wrong

@@ -6,6 +6,7 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -101,6 +102,7 @@ def test_the_built_in_plan_transcribes_paths_with_times_and_confidences():
 def test_a_word_late_in_a_long_clip_is_kept_with_its_time():
     found = plain().predict([at(33.2, 35) + at(3, 35, "1-1")])
     assert words(found.value[0]) == words(f"{SAID['1-1']} {SAID['2-2']}")
+    assert max(word.end - word.start for word in found.details["words"][0]) < 1
     assert found.details["words"][0][-1].start == pytest.approx(32.7, abs=0.5)
 
 
@@ -155,6 +157,22 @@ def test_every_format_and_rate_reads_as_the_same_sound(tmp_path, name, codec, ra
     assert 0 <= len(read) - len(clip) + 2 < 0.05 * RATE
     match = correlate(read, clip).max()  # at any lag, since an encoder may add a delay
     assert match / np.linalg.norm(read) / np.linalg.norm(clip) > 0.95
+
+
+def test_a_gap_in_the_track_keeps_later_times_right(tmp_path):
+    with av.open(str(tmp_path / "a.mkv"), "w") as file:
+        track = file.add_stream("pcm_s16le", RATE, layout="mono")
+        for second in (0, 3):
+            frame = av.AudioFrame.from_ndarray(np.full((1, RATE), 9000, np.int16), "s16", "mono")
+            frame.rate, frame.pts = RATE, second * RATE
+            file.mux(track.encode(frame))
+    samples = next(pieces(tmp_path / "a.mkv")).samples
+    assert (samples[RATE // 2 :: RATE] > 0).tolist() == [True, False, False, True]
+
+
+def test_channels_that_would_cancel_are_not_mixed():
+    clip = spoken("1-1")
+    assert np.array_equal(next(pieces(np.stack([clip, -clip]))).samples, clip)
 
 
 def test_stereo_at_44_khz_gives_the_same_transcript(tmp_path):

@@ -41,7 +41,8 @@ def test_each_format_gives_every_nth_frame_with_its_time(tmp_path, name, codec):
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
 def test_a_variable_frame_rate_is_respected(tmp_path, name):
     times = [0, 40, 80, 500, 540, 2000]
-    found = predict(write_video(tmp_path / name, ramp(6), times))
+    late = [5000 + time for time in times]
+    found = predict(write_video(tmp_path / name, ramp(6), late))
     assert found.details["time"] == pytest.approx(np.divide(times, 1000))
 
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gtta import views
     from gtta.api import GTTA
-    from gtta.counting.counter import SegCount
     from gtta.estimators import GTTAClassifier, GTTARegressor
     from gtta.files.coco import Coco
     from gtta.inputs.video import Video
+    from gtta.models.counter import SegCount
     from gtta.models.specs import load_model
     from gtta.prediction import Prediction
     from gtta.report import Report
@@ -47,7 +47,7 @@ _HOMES = {
     "Prediction": "prediction",
     "Regression": "tasks",
     "Report": "report",
-    "SegCount": "counting.counter",
+    "SegCount": "models.counter",
     "Segmentation": "tasks",
     "Speech": "tasks",
     "Video": "inputs.video",

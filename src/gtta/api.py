@@ -106,8 +106,8 @@ class GTTA:
         X = stand_ins(self.planner.committee.needs) if X is None else X
         if X is None:
             raise ValueError(
-                "There is no plan yet. Call fit(X_train) or tune(X_val, y_val) first, or on the "
-                "command line pass --plan."
+                "There is no plan yet. Call fit(X_train), tune(X_val, y_val) or inspect(X) first, "
+                "or on the command line pass --plan."
             )
         return self._adopt(self.planner.built_in(*self._learn(X)))
 
@@ -231,7 +231,8 @@ class GTTA:
             folder: Keeps the work, so that another process can resume it. It is removed at the end.
             runner: Where the teacher's pass runs, such as a `gtta.cluster.Cluster`.
         """
-        from gtta.distillation.stage import Distillation
+        from gtta.distillation.stage import distill
+        from gtta.distillation.students import School
 
         plan = self._ready().plan
         if epochs is not None:
@@ -241,10 +242,9 @@ class GTTA:
         known, held = _as_pair("labelled", labelled), _as_pair("validation", validation)
         if held:  # labels that cannot be used fail before the work
             evaluation.check_labels(plan, *next(self._opened(self._parts(*held, None)))[:2], metric)
-        how = student, weighted, epochs, rate, folder, runner
-        stage = Distillation(self.planner, plan, self._options, *how)
+        school = School(self.planner, plan, self._options, student, weighted, epochs, rate)
         parts = held and self._opened(self._parts(*held, None))
-        model, self.distill_report_ = stage.run(X, known, parts, metric)
+        model, self.distill_report_ = distill(school, X, known, parts, metric, folder, runner)
         if self.distill_report_.refusal:
             warnings.warn(self.distill_report_.summary, GTTAWarning, 2)
         return model

@@ -12,6 +12,7 @@ from gtta.geometry import Located, Route
 KEYS = ("boxes", "scores", "labels")
 _EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
 _SAME = 0.9  # the overlap above which two boxes of one view are one find
+_INSIDE_OUT = 4  # pixels, by which a raw network's thinnest boxes sometimes are
 _MARGIN = 0.005  # of the image's side: a box this near to a crop's edge was cut by it
 
 
@@ -32,13 +33,13 @@ class Boxes(Located):
         if lacking := [key for key in KEYS if key not in parts]:
             raise ValueError(f"The detector gives boxes but no {lacking[0]}.")
         boxes, scores, labels = (to_numpy(parts.pop(key)) for key in KEYS)
-        boxes = as_corners(boxes, "The detector's", slack=0.2)
+        boxes = as_corners(boxes, "The detector's")
         if not scores.shape == labels.shape == (len(boxes),):
             raise ValueError(
                 f"The detector gives {len(boxes)} boxes, with scores of shape {scores.shape} and "
                 f"labels of shape {labels.shape}."
             )
-        extras = tuple(key for key, part in parts.items() if np.ndim(part))
+        extras = tuple(key for key, part in parts.items() if _length(part) is not None)
         return cls(boxes, scores.astype(float), labels if len(labels) else np.zeros(0, int), extras)
 
     @property
@@ -65,12 +66,13 @@ class Boxes(Located):
         return type(self)(inner[kept], self.scores[kept], self.labels[kept], window=window)
 
 
-def as_corners(boxes: Any, whose: str, slack: float = 0) -> np.ndarray:
-    """`slack` is the share of them that may be inside out, as a raw network's sometimes are."""
+def as_corners(boxes: Any, whose: str) -> np.ndarray:
     corners = to_numpy(boxes).astype(float)
     corners = corners if corners.size else corners.reshape(0, 4)
-    if corners.shape[1:] != (4,) or (corners[:, 2:] < corners[:, :2]).any(axis=1).sum() > np.ceil(
-        slack * len(corners)
+    if (
+        corners.shape[1:] != (4,)
+        or (corners[:, 2:] < corners[:, :2] - _INSIDE_OUT).any()
+        or (0 < corners.max(initial=0) <= 1.2 and (corners % 1).any())  # as shares of the image
     ):
         raise ValueError(f"{whose} boxes must be rows of (left, top, right, bottom) in pixels.")
     return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)

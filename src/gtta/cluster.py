@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -43,15 +44,15 @@ class Cluster:
     def __init__(self, client: Any, source: Source) -> None:
         self.client, self.source = client, replace(source, home=str(Path.cwd()))
         self.run, self.submitted = secrets.token_hex(8), 0
-        self.threads: dict[str, int] = {}
+        self.addresses: list[str] = []
 
     @property
     def window(self) -> int:
-        return 4 * max(sum(self.threads.values()), 1)
+        return 4 * max(len(self.addresses), 1)
 
     def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
         if self.submitted % self.window == 0:  # workers come and go
-            self.threads = self.client.nthreads()
+            self.addresses = list(self.client.nthreads())
         self.submitted += 1
         parcel = result.with_suffix(".shard")
         with parcel.open("wb") as file:
@@ -62,7 +63,7 @@ class Cluster:
             self.source,
             str(parcel),
             str(result),
-            list(self.threads.items()),
+            self.addresses,
             key=f"gtta-{self.run}-{result.stem}",
             priority=-self.submitted,
         )
@@ -109,36 +110,33 @@ def connected(source: Source, workers: int | None, scheduler: str | None) -> Ite
             ) from None
 
 
-def work(
-    run: str, source: Source, parcel: str, result: str, threads: list[tuple[str, int]]
-) -> list[str]:
+def work(run: str, source: Source, parcel: str, result: str, addresses: list[str]) -> list[str]:
     """In a worker. Gives the warnings, for the user to see."""
     if not Path(parcel).exists() or not Path(source.home).is_dir():
         raise FileNotFoundError(f"A worker cannot see {parcel}. Workers need shared storage.")
-    with _lock:
+    with Path(parcel).open("rb") as file:
+        shard = pickle.load(file)  # written just now, by the command that this worker obeys
+    # One shard at a time, since the folder and the warnings are the whole process's.
+    with _lock, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", GTTAWarning)
         os.chdir(source.home)
         if run not in _loaded:
             _loaded.clear()
-            _loaded[run] = _load_beside(source, dict(threads))
-        tta = _loaded[run]
-    with Path(parcel).open("rb") as file:
-        shard = pickle.load(file)  # written just now, by the command that this worker obeys
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", GTTAWarning)
-        run_shard(shard, tta, Path(result))
+            _loaded[run] = _load_beside(source, addresses)
+        run_shard(shard, _loaded[run], Path(result))
     return [str(one.message) for one in caught if one.category is GTTAWarning]
 
 
-def _load_beside(source: Source, threads: dict[str, int]) -> Any:
+def _load_beside(source: Source, addresses: list[str]) -> Any:
     """With its share of the cores and GPUs that it has in common with its machine's workers."""
     from distributed import get_worker
     from joblib import cpu_count
     from threadpoolctl import threadpool_limits
 
     own = get_worker().address
-    near = sorted({own, *(x for x in threads if x.rpartition(":")[0] == own.rpartition(":")[0])})
+    near = sorted({own, *(x for x in addresses if x.rpartition(":")[0] == own.rpartition(":")[0])})
     os.environ.pop("LOKY_MAX_CPU_COUNT", None)
-    cores = max(cpu_count() // sum(threads.get(address, 1) for address in near), 1)
+    cores = max(cpu_count() // len(near), 1)
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(cores)))
     if source.device in (None, "cuda") and (gpus := _count_gpus(source)) > 1:
         source = replace(source, device=f"cuda:{near.index(own) % gpus}")
@@ -150,5 +148,7 @@ def _load_beside(source: Source, threads: dict[str, int]) -> Any:
 
 
 def _count_gpus(source: Source) -> int:
-    takes_one = source.device or source.specs[0].startswith(("timm:", "hf:"))
-    return require("torch", "images").cuda.device_count() if takes_one else 0
+    from gtta.models.specs import takes_gpu
+
+    wanted = (source.device or takes_gpu(source.specs[0])) and find_spec("torch")
+    return require("torch", "images").cuda.device_count() if wanted else 0

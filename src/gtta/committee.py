@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from gtta.arrays import Array, has_gradient, to_numpy
-from gtta.boxes import as_boxes
 from gtta.description import Gives, Needs
 from gtta.inputs import Batch
 from gtta.models import Adapter, adapt, select_output
@@ -50,9 +49,7 @@ class Committee:
         ]
 
     def _ask(self, member: Adapter, X: Any, count: int) -> Any:
-        result = member(X)
-        found = as_boxes(result, count) if self.select is None else None
-        result = select_output(result, self.select, count) if found is None else found
+        result = select_output(member(X), self.select, count)
         if np.shape(result)[:1] != (count,):
             raise ValueError(
                 f"The model got {count} inputs and returned shape {tuple(np.shape(result))}. "

@@ -10,12 +10,12 @@ import numpy as np
 from gtta import progress
 from gtta.comparison import Tally
 from gtta.ensemble import Ensemble
+from gtta.evidence import Evidence
 from gtta.inputs import Data
 from gtta.labels import check_shapes, read_maps, read_targets, sampled_maps
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report, measured
-from gtta.report.evidence import Evidence
 from gtta.splits import one_for_each, read_groups
 from gtta.tasks.reducers import Outcome
 

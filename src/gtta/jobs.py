@@ -8,14 +8,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+from filelock import FileLock, Timeout
 
 from gtta.files.atomic import writing
+from gtta.files.plans import plan_digest
 
 FORMAT_VERSION = 1
+_STUCK = "stuck"  # marks a job that met bad input, and so gives way to one with that put right
 Shard = Callable[[Any], pa.Table]  # of a `GTTA`. It must be picklable
 _Item = TypeVar("_Item")
 
@@ -52,9 +55,8 @@ class Job:
         self.folder = Path(folder).resolve()
         manifest = self.folder / "job.json"
         wanted = json.loads(json.dumps(identity, default=lambda x: np.ravel(x).tolist()))
-        self.is_resumed = manifest.exists()
+        self.is_resumed = manifest.exists() and self._can_resume(manifest, wanted)
         if self.is_resumed:
-            self._check(manifest, wanted)
             return
         self.folder.mkdir(exist_ok=True)
         if any(not path.name.startswith(".partial-") for path in self.folder.iterdir()):
@@ -63,7 +65,7 @@ class Job:
         with writing(manifest) as partial:
             partial.write_text(json.dumps(described), "utf-8")
 
-    def _check(self, manifest: Path, wanted: dict[str, Any]) -> None:
+    def _can_resume(self, manifest: Path, wanted: dict[str, Any]) -> bool:
         try:
             saved = json.loads(manifest.read_bytes())
             version, identity = saved["format_version"], dict(saved["identity"])
@@ -73,10 +75,31 @@ class Job:
             raise ValueError(f"{self.folder} was made by a newer gtta. Upgrade to resume it.")
         for name, value in wanted.items():
             if not _agree(identity.get(name), value):
+                if (self.folder / _STUCK).exists():
+                    self.remove()
+                    return False
                 raise ValueError(
                     f"{self.folder} holds an unfinished job with another {name.split(':')[0]}. "
                     "Run it again as it was, or delete that folder to start anew."
                 )
+        (self.folder / _STUCK).unlink(missing_ok=True)
+        return True
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock = FileLock(self.folder / "lock", timeout=0)
+            self._lock.acquire()
+        except Timeout:
+            raise BlockingIOError(f"Another run is at work in {self.folder}.") from None
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+        """The folder stays if the work stopped part way."""
+        self._lock.release()
+        if error is None or not any(self.folder.glob("*.arrow")):
+            self.remove()
+        elif isinstance(error, ValueError | TypeError):
+            (self.folder / _STUCK).touch()
 
     def results(self, name: str, shards: Iterable[Shard], runner: Runner) -> Iterator[pa.Table]:
         """Each shard's result, in order, mapped from its file. Finished shards are not run."""
@@ -90,18 +113,31 @@ class Job:
 
         for number, shard in enumerate(shards):
             path = self.folder / f"{name}-{number:07}.arrow"
-            waiting.append((path.exists if path.exists() else runner.submit(shard, path), path))
+            waiting.append((path.exists if _is_whole(path) else runner.submit(shard, path), path))
             while len(waiting) >= runner.window:
                 yield oldest()
         while waiting:
             yield oldest()
 
-    @property
-    def has_results(self) -> bool:
-        return any(self.folder.glob("*.arrow"))
-
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with pa.memory_map(str(path)) as file:
+            return pa.ipc.open_file(file).num_record_batches >= 0
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def identity_of(planner: Any, plan: Any) -> dict[str, Any]:
+    """What a job's results depend on, beside its inputs."""
+    return {
+        "model": [member.digest() for member in planner.committee.members],
+        "model: its outputs": None if plan.fingerprint is None else planner.on_probe(plan),
+        "plan": plan_digest(plan),
+    }
 
 
 def _agree(saved: Any, wanted: Any) -> bool:
@@ -135,6 +171,7 @@ def spans(count: int, least: int, most: int, done: int = 0) -> Iterator[range]:
 def files_digest(paths: Iterable[Path]) -> str:
     total = hashlib.sha256()
     for path in paths:
+        total.update(os.fsencode(path))
         with path.open("rb") as file:
             total.update(hashlib.file_digest(file, "sha256").digest())
     return total.hexdigest()

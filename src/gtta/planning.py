@@ -145,6 +145,8 @@ class Planner:
         views = self.named_views(plan, data)
         if all(view.moves for view in views):  # so that every pixel is covered
             views.insert(0, Plain())
+        if views[0].moves and plan.schema.kind == "recording":  # whose first view gives the times
+            views.sort(key=lambda view: view.moves)
         views = unlabelled.within_budget(views, self.budget)
         mixture = unlabelled.as_given(self._sample_cache(plan, data), views)
         note = "Your views are used as given. Call tune or evaluate with labels to measure them."

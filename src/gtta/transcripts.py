@@ -37,8 +37,16 @@ class Transcript:
     normalise: Callable[[str], str]
 
     @property
+    def language(self) -> str:
+        return self.pieces[0].language
+
+    @property
     def text(self) -> str:
         return "".join(word.text for word in self.words).strip()
+
+
+def uncertainty(confidences: Sequence[float]) -> float:
+    return 1 - sum(confidences) / len(confidences) if confidences else 0.0
 
 
 class Listener(Protocol):

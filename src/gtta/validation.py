@@ -11,6 +11,7 @@ import pandas as pd
 from gtta import progress
 from gtta.comparison import Tally
 from gtta.errors import check_count
+from gtta.evidence import Evidence
 from gtta.inputs import Data
 from gtta.inputs.columns import LEAST_GROUP
 from gtta.inputs.seen import Seen
@@ -18,7 +19,6 @@ from gtta.labels import check_shapes, read_folds, read_targets, sampled_maps
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report, measured, unmeasured
-from gtta.report.evidence import Evidence
 from gtta.splits import read_groups
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS

@@ -9,6 +9,8 @@ from gtta.cli.commands import app
 
 def main() -> None:
     warnings.formatwarning = lambda message, *where, **named: f"Warning: {message}\n"
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
         app(prog_name="gtta")
     except Exception as error:

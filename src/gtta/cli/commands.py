@@ -77,7 +77,8 @@ def tune(
 
     Without labels, the plan is a cautious one.
     """
-    from gtta import GTTA, progress
+    from gtta import progress
+    from gtta.api import GTTA
     from gtta.cli.common import Models, Sources, show_report, task_from
     from gtta.cli.opening import open_input
 

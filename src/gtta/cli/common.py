@@ -14,7 +14,6 @@ import typer
 from gtta.api import GTTA
 from gtta.committee import Committee
 from gtta.files.atomic import check_writable
-from gtta.jobs import files_digest
 from gtta.models.specs import load_model
 from gtta.report import Report
 from gtta.tasks import Classification, Detection, Segmentation, Speech, Task
@@ -66,9 +65,6 @@ class Models:
             for path in map(Path, filter(None, (spec, name, module))):
                 found += sorted(path.iterdir()) if path.is_dir() else [path]
         return [path for path in found if path.is_file()]
-
-    def digest(self) -> list[str]:
-        return [*self.specs, files_digest(self.files)]
 
     def with_plan(
         self, path: Path | None, task: Task | str | None = None, budget: int | None = None

@@ -40,7 +40,7 @@ def train(
     from gtta.cli import counting
     from gtta.cli.common import Models, Sources, show_report
     from gtta.cli.images import ImageInput
-    from gtta.counting.counter import SegCount
+    from gtta.models.counter import SegCount
     from gtta.models.specs import load_network
 
     sources = Sources(

@@ -15,17 +15,18 @@ from gtta.cli.common import PLAN_FILE, Models
 from gtta.cli.images import ImageInput
 from gtta.cli.predicting import level_for, tracked, write_table
 from gtta.cli.running import Workers, running
-from gtta.counting.counter import SegCount
 from gtta.description import Preparation
-from gtta.errors import require
+from gtta.errors import check_choice, require
 from gtta.files.atomic import check_new_folder, writing, writing_folder
 from gtta.files.cells import Field
 from gtta.files.folders import by_stem, stem, write_png
 from gtta.files.image_labels import table_labels
+from gtta.files.outputs import check_table_name
 from gtta.files.overlays import marked, write_video
 from gtta.inputs.media import VIDEOS
 from gtta.inputs.pictures import open_picture, prepare
 from gtta.inputs.video import Video
+from gtta.models.counter import SegCount
 from gtta.models.specs import COUNTER_FILE
 from gtta.splits import hold_out
 
@@ -98,6 +99,11 @@ def run(
     _check_outputs(models, source, [out, extras["plot"], extras["positions"]], overlay)
     if extras["plot"]:
         require("matplotlib", "report")
+        check_choice(
+            "--plot's suffix", extras["plot"].suffix.lower(), (".png", ".jpg", ".svg", ".pdf")
+        )
+    for table in (out, extras["positions"]):
+        check_table_name(table)
     shards, total = source.shards(tta, level)
     _state_time(tta, source, total, workers)
     settings = level, source.sources

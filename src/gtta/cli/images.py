@@ -37,7 +37,9 @@ class ImageInput:
             raise ValueError("Pass one of --labels, --masks and --annotations.")
         if not sources.labels and (sources.targets or sources.groups or sources.folds):
             raise ValueError("--target, --groups and --folds name columns of --labels FILE.")
-        if sources.masks and sources.masks.resolve() != path.resolve():
+        if sources.masks and sources.masks.resolve() == path.resolve():
+            raise ValueError(f"{path} cannot hold both the images and their masks.")
+        if sources.masks:
             inside = f"{sources.masks.resolve()}/"
             self.images = {
                 n: f for n, f in self.images.items() if not str(f.resolve()).startswith(inside)

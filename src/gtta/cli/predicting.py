@@ -1,10 +1,9 @@
 """The work of `predict` and `count run`: from shards to one output."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,9 +14,11 @@ from gtta.cli.common import Models
 from gtta.cli.images import ImageInput
 from gtta.cli.running import Workers, running
 from gtta.cli.tables import TableInput
-from gtta.files.atomic import writing
+from gtta.errors import some
+from gtta.files.atomic import job_folder
+from gtta.files.coco_results import write_results
 from gtta.files.folders import stem
-from gtta.files.outputs import table_writer
+from gtta.files.outputs import check_table_name, table_writer
 from gtta.jobs import Shard
 
 
@@ -75,61 +76,49 @@ def predict(
     level, table, finds_boxes = level_for(tta, level), out, tta.plan_.task.name == "detection"
     shards: Iterable[Shard]
     total: int | None
+    masks = None
     if tta.plan_.schema.dense and isinstance(source, ImageInput):
         if not out:
             raise ValueError("Name a folder for the masks with --out.")
         source.check_masks_folder(tta, out)
-        (shards, total), table = source.shards(tta, level, out.resolve()), out / "images.csv"
+        masks, table = job_folder(out) / "maps", out / "images.csv"
+        shards, total = source.shards(tta, level, masks)
     else:
         models.check_output(out, *source.files, *others)
         shards, total = source.shards(tta, level)
     if finds_boxes and out and out.suffix.lower() != ".json":
         raise ValueError(f"Boxes are written as COCO results. Name a .json file, not {out}.")
+    ids = _coco_ids(tta, source) if finds_boxes and isinstance(source, ImageInput) else None
+    check_table_name(None if finds_boxes else table)
     settings = level, source.sources
     with running(tta, models, source.files, settings, out, workers, source.skipped) as run:
-        if table != out and out:
-            out.mkdir(exist_ok=True)
         parts = tracked(run.results(shards), total)
         parts = least_sure(parts, review) if review else parts
-        if finds_boxes and isinstance(source, ImageInput):
-            return _write_boxes(parts, out, tta, source)
+        if ids:
+            rows = (row for part in parts for row in part.to_pylist())
+            return write_results(rows, out, *ids, getattr(tta.plan_.task, "classes", None))
         if tta.plan_.task.name == "counting":
             parts = (part.drop_columns("positions") for part in parts)
+        if masks and out:
+            parts = iter(list(parts))
+            _move_masks(masks, out)
         return write_table(parts, table, as_json)
 
 
-def _write_boxes(parts: Iterable[pa.Table], out: Path | None, tta: GTTA, source: ImageInput) -> int:
+def _coco_ids(tta: GTTA, source: ImageInput) -> tuple[dict[str, Any], dict[int, Any]]:
     """An image's id is that of the annotations, or its name if all are numbers, or its place."""
-    classes = getattr(tta.plan_.task, "classes", None)
+    if coco := source.coco:
+        if lacking := [name for name in source.images if name not in coco.ids]:
+            raise ValueError(f"{coco.path} does not list {some(lacking)}, so they have no id.")
+        return coco.ids, coco.ids_of(getattr(tta.plan_.task, "classes", None))
     stems = {name: stem(name.rpartition("/")[2]) for name in source.images}
     ids = {name: int(own) for name, own in stems.items() if own.isdecimal()}
     if len(set(ids.values())) < len(stems):
         ids = {name: place for place, name in enumerate(stems, 1)}
-    categories = source.coco.ids_of(classes) if source.coco else {}
-    ids, count, opening = source.coco.ids if source.coco else ids, 0, "[\n"
-    with (
-        writing(out) if out else nullcontext() as path,
-        path.open("w", encoding="utf-8") if path else nullcontext(sys.stdout) as file,
-    ):
-        for row in (row for part in parts for row in part.to_pylist()):
-            count += 1
-            columns = (row.pop(key) for key in ("boxes", "scores", "labels", "spread"))
-            for (left, top, right, bottom), score, label, spread in zip(*columns, strict=True):
-                if categories and label not in categories:
-                    continue  # a class that the annotations have no number for
-                entry = {
-                    "image_id": count if source.has_videos else ids.get(row["file"]),
-                    "category_id": categories.get(label, label),
-                    "bbox": [round(x, 2) for x in (left, top, right - left, bottom - top)],
-                    "score": round(score, 6),
-                    "spread": [round(x, 2) for x in spread],
-                    "file_name": row["file"],
-                }
-                entry |= {key: row[key] for key in ("frame", "time") if key in row}
-                entry |= (
-                    {"name": classes[label]} if classes and label in range(len(classes)) else {}
-                )
-                file.write(opening + json.dumps(entry))
-                opening = ",\n"
-        file.write("[]\n" if opening == "[\n" else "\n]\n")
-    return count
+    return ids, {}
+
+
+def _move_masks(source: Path, out: Path) -> None:
+    for file in source.rglob("[!.]*.png"):
+        (target := out / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        file.replace(target)

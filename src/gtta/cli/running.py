@@ -1,7 +1,6 @@
 """Runs a command's shards as a job: in this process or on workers, and again after a kill."""
 
 import json
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,8 +15,7 @@ from gtta.api import GTTA
 from gtta.cli.common import Models
 from gtta.errors import BrokenFile
 from gtta.files.atomic import job_folder
-from gtta.files.plans import plan_digest
-from gtta.jobs import InProcess, Job, Runner, Shard, files_digest
+from gtta.jobs import InProcess, Job, Runner, Shard, files_digest, identity_of
 
 
 @dataclass(frozen=True)
@@ -82,30 +80,16 @@ def running(
     """The job's folder lies beside `out`. It stays if the run is stopped, or fails part way."""
     with ExitStack() as stack:
         if out and (out.is_file() or out.is_dir() or not out.exists()):
-            inputs = list(inputs)
-            identity = {
-                "model": models.digest(),
-                "model: its outputs": tta.plan_.fingerprint,
-                "plan": plan_digest(tta.plan_),
-                "input": [files_digest(inputs), *map(str, inputs[:1] + inputs[-1:])],
+            identity = identity_of(tta.planner, tta.plan_) | {
+                "model: its files": [*models.specs, files_digest(models.files)],
+                "input": files_digest(inputs),
                 "setting": repr(settings),
             }
-            job = Job(job_folder(out), identity)
+            job = stack.enter_context(Job(job_folder(out), identity))
         else:  # output that is printed cannot be resumed
             here = Path.cwd() if workers.scheduler else None
             job = Job(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=here)), {})
         if job.is_resumed:
             progress.say(f"Resuming the job in {job.folder}.")
-        try:
-            runner = stack.enter_context(workers.runner(tta, models, job.folder))
-            with progress.shown():
-                yield Run(job, runner, skipped)
-        except Exception as error:
-            # Bad input must be changed, and the job could then not be resumed anyway.
-            if isinstance(error, ValueError | TypeError) or not job.has_results:
-                stack.close()
-                job.remove()
-            elif out:
-                print(f"The finished shards are kept in {job.folder}.", file=sys.stderr)
-            raise
-    job.remove()
+        with workers.runner(tta, models, job.folder) as runner, progress.shown():
+            yield Run(job, runner, skipped)

@@ -1,6 +1,5 @@
 """The work of `gtta transcribe`."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
@@ -11,9 +10,9 @@ from gtta.api import GTTA
 from gtta.cli.common import Models
 from gtta.cli.recordings import SpeechInput
 from gtta.cli.running import Workers, running
-from gtta.errors import check_choice
+from gtta.errors import check_choice, some
 from gtta.files import subtitles
-from gtta.files.atomic import check_new_folder, writing, writing_folder
+from gtta.files.atomic import check_new_folder, write_text, writing_folder
 from gtta.files.folders import by_stem, stem
 
 FORMATS = ("txt", "json", "srt", "vtt")
@@ -38,6 +37,10 @@ def transcribe(
         raise ValueError(f"--format is {form}, but --out names a .{named} file.")
     several, is_folder = len(source.files) > 1, out and not named
     if out and is_folder:
+        if out.suffix[1:].isalpha() and not out.is_dir():
+            raise ValueError(
+                f"Cannot write {out.suffix} files. Use one of {some(FORMATS)}, or a folder."
+            )
         check_new_folder(out)
         by_stem(source.recordings, Path())
     elif several and form in ("srt", "vtt"):
@@ -66,9 +69,9 @@ def transcribe(
                     (path := folder / f"{stem(name)}.{form}").parent.mkdir(
                         parents=True, exist_ok=True
                     )
-                    _write(path, texts)
+                    write_text(path, texts)
         else:
-            _write(out, _joined(each(), form, several))
+            write_text(out, _joined(each(), form, several))
         if not done:
             raise ValueError("None of the recordings can be read.")
     return len(done)
@@ -77,7 +80,10 @@ def transcribe(
 def _rendered(name: str, rows: Iterable[Row], form: str, mark_below: float) -> Iterator[str]:
     if form == "json":
         rows = list(rows)
-        facts = {"file": name, "language": max(rows, key=lambda row: len(row["words"]))["language"]}
+        facts = {
+            "file": name,
+            "language": max(rows, key=lambda row: bool(row["words"]))["language"],
+        }
         return subtitles.as_json((word for row in rows for word in row["words"]), facts)
     render = {"txt": subtitles.as_text, "srt": subtitles.as_srt, "vtt": subtitles.as_vtt}[form]
     return render((word for row in rows for word in row["words"]), mark_below)
@@ -91,12 +97,3 @@ def _joined(each: Iterable[tuple[str, Iterator[str]]], form: str, several: bool)
         yield "," * bool(place) if is_array else f"{name}: " * several
         yield from texts
     yield "]\n" * is_array
-
-
-def _write(path: Path | None, texts: Iterable[str]) -> None:
-    if path is None:
-        for text in texts:
-            print(text, end="", flush=sys.stdout.isatty())
-        return
-    with writing(path) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(texts)

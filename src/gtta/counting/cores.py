@@ -12,6 +12,7 @@ from gtta.geometry import Located, Route, Size, resize
 
 CROWD = -1  # in a mask: a region whose objects were not told apart
 _ERODED_SHARE = 0.35  # of an object's inner radius
+_RIM_WEIGHT = 2  # in the loss, since what erosion took away is what parts two objects
 _THRESHOLDS, _EROSIONS = np.arange(0.2, 0.81, 0.05).round(2).tolist(), (0, 1, 2)
 _AREAS = np.array([1, 2, 4, 6, 9, 13, 18, 25, 35, 50])
 
@@ -38,6 +39,21 @@ def cores(instances: np.ndarray, erosion: int | str = "auto") -> np.ndarray:
         parts = ndimage.label(core)[0]
         found[around] |= parts == 1 + np.bincount(parts.ravel())[1:].argmax()
     return found
+
+
+def target_map(
+    instances: np.ndarray, scale: float, erosion: int | str
+) -> tuple[np.ndarray, np.ndarray]:
+    """The cores at the working scale, and each pixel's weight in the loss."""
+    size = np.array(scaled_size(instances.shape, scale))
+    steps = instances.shape / size
+    small = instances[
+        np.ix_(*(((np.arange(n) + 0.5) * s).astype(int) for n, s in zip(size, steps, strict=True)))
+    ]
+    for lost in np.setdiff1d(instances[instances > 0], small) if scale < 1 else ():
+        small[*(np.argwhere(instances == lost).mean(axis=0) / steps).astype(int)] = lost
+    target = cores(small, erosion)
+    return target, np.where((small > 0) & ~target, _RIM_WEIGHT, small != CROWD)
 
 
 @dataclass(frozen=True)

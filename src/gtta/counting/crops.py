@@ -6,32 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.counting.cores import CROWD, cores, scaled_size
+from gtta.counting.cores import target_map
 from gtta.geometry import padded, resize
 
 SIZE, BATCH = 96, 8
 _USUAL_WIDTH = 24  # pixels: larger objects are shrunk to this, so that a crop holds them whole
-_RIM_WEIGHT = 2  # what erosion took away is what parts two objects
 
 
 def working_scale(areas: Sequence[float]) -> float:
     width = 2 * np.sqrt(np.median(areas) / np.pi)
     return 1.0 if width < 1.25 * _USUAL_WIDTH else float(_USUAL_WIDTH / width)
-
-
-def target_map(
-    instances: np.ndarray, scale: float, erosion: int | str
-) -> tuple[np.ndarray, np.ndarray]:
-    """The cores at the working scale, and each pixel's weight in the loss."""
-    size = np.array(scaled_size(instances.shape, scale))
-    steps = instances.shape / size
-    small = instances[
-        np.ix_(*(((np.arange(n) + 0.5) * s).astype(int) for n, s in zip(size, steps, strict=True)))
-    ]
-    for lost in np.setdiff1d(instances[instances > 0], small) if scale < 1 else ():
-        small[*(np.argwhere(instances == lost).mean(axis=0) / steps).astype(int)] = lost
-    target = cores(small, erosion)
-    return target, np.where((small > 0) & ~target, _RIM_WEIGHT, small != CROWD)
 
 
 @dataclass(frozen=True)

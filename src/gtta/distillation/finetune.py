@@ -14,6 +14,7 @@ from gtta.ensemble import Ensemble
 from gtta.inputs import Batch, Data
 from gtta.labels import read_targets, whole_map
 from gtta.models.training import train
+from gtta.plan import Plan
 from gtta.views import View
 
 Answers = Callable[[np.ndarray, Any], tuple[Any, Any]]  # rows and outputs to targets and weights
@@ -28,10 +29,11 @@ class Course:
     setting: Callable[[], AbstractContextManager[Any]] = nullcontext  # of the network, for it
 
 
-def from_truth(ensemble: Ensemble, data: Data, y: Any) -> Course:
-    task = ensemble.plan.task
-    if not ensemble.plan.schema.dense:
+def from_truth(plan: Plan, data: Data, y: Any) -> Course:
+    task = plan.task
+    if not plan.schema.dense:
         targets = read_targets(task, data, y)
+        data.check_whole()
         return Course(data, lambda rows, outputs: task.teach_truth(targets[rows], outputs))
 
     def maps(rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:

@@ -1,21 +1,32 @@
 """The teacher's outputs. They are computed once, in shards on disk, and read as needed."""
 
+import secrets
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from gtta import progress
 from gtta.arrays import to_numpy
-from gtta.ensemble import Ensemble
 from gtta.inputs import Data
+from gtta.inputs.tables import Rows
 from gtta.jobs import Job, Runner, spans
+from gtta.plan import Mixture, Plan
+from gtta.planning import Planner
 
 _SPOOL_BYTES = 2**27
+_SHARD_ROWS, _SHARD_OTHERS = (8192, 65_536), (16, 128)  # at first, and at most
+
+
+class Teacher(NamedTuple):
+    """As much of a `GTTA` as the teacher's pass needs."""
+
+    planner: Planner
+    plan_: Plan
 
 
 @dataclass(frozen=True)
@@ -24,9 +35,9 @@ class Teaching:
 
     X: Any
 
-    def __call__(self, tta: Any) -> pa.Table:
+    def __call__(self, tta: Teacher) -> pa.Table:
         plan = replace(tta.plan_, task=tta.plan_.task.for_teaching())
-        ensemble: Ensemble = tta.planner.ensemble(plan)
+        ensemble = tta.planner.ensemble(plan)
         outcome = ensemble.run(tta.planner.open(plan, self.X), plan.mixture)
         alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
         tables = []
@@ -53,7 +64,7 @@ def _columns(name: str, arrays: Any) -> dict[str, Any]:
 
 class Lessons:
     def __init__(self, job: Job, name: str, data: Data, runner: Runner) -> None:
-        cuts = spans(len(data), data.batch_size // 4 + 1, 2 * data.batch_size)
+        cuts = spans(len(data), *(_SHARD_ROWS if isinstance(data, Rows) else _SHARD_OTHERS))
         shards = (Teaching(data.take(np.array(rows)).inputs()) for rows in cuts)
         self._tables: list[pa.Table] = []
         with progress.bar("The teacher's pass", len(data)) as advance:
@@ -95,7 +106,7 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
     held = 0
 
     def flush() -> None:
-        path = folder / f"{len(items)}-{id(items)}.bytes"
+        path = folder / f"{secrets.token_hex(8)}.bytes"
         arrays = [np.ascontiguousarray(own[place]) for own, place in waiting]
         with path.open("wb") as file:
             for array in arrays:
@@ -125,3 +136,12 @@ def mean_of(lessons: Sequence[Lessons], rows: np.ndarray) -> tuple[list[Any], li
         for each in zip(*(one.take(rows) for one in lessons), strict=True)
     )
     return targets, weights
+
+
+def distance(planner: Planner, plan: Plan, data: Data, targets: Any) -> float:
+    """The mean squared one, from a model's plain pass to the teacher's outputs."""
+    plan = replace(plan, task=plan.task.for_teaching())
+    outcome = planner.ensemble(plan).run(planner.open(plan, data.inputs()), Mixture())
+    pairs = zip((plan.task.teach(one)[0][0] for one in outcome.each()), targets, strict=True)
+    scale = np.asarray(getattr(plan.task, "spread", 1))
+    return float(np.mean([(((a - b) / scale) ** 2).mean() for a, b in pairs]))

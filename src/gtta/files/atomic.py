@@ -3,7 +3,8 @@
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -36,6 +37,16 @@ def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
         partial.replace(final)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path | None, texts: Iterable[str]) -> None:
+    """With no path, to standard output."""
+    if path is None:
+        for text in texts:
+            print(text, end="", flush=sys.stdout.isatty())
+        return
+    with writing(path) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(texts)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +50,7 @@ class Coco:
         find = image_finder(list(self._files))
         self._found = {key: find(name) for key, name in names.items()}
 
-    @property
+    @cached_property
     def ids(self) -> dict[str, Any]:
         """Each image's id, by its name in the folder."""
         return {name: key for key, name in self._found.items() if name}
@@ -59,7 +60,12 @@ class Coco:
         used = {x["category_id"] for entries in self._annotations.values() for x in entries}
         numbers = {name.casefold(): number for number, name in enumerate(classes or ())}
         known = {key: numbers.get(name.casefold()) for key, name in self.categories.items()}
-        if any(known[key] is None for key in used):
+        if unknown := [self.categories[key] for key in used if known[key] is None]:
+            if any(known[key] not in (None, key) for key in used):
+                raise ValueError(
+                    f"The categories of {self.path} match the model's classes by name, but for "
+                    f"{some(sorted(unknown))}. Rename or remove those."
+                )
             return {}
         return {number: key for key, number in known.items() if number is not None}
 

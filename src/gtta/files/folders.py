@@ -97,7 +97,7 @@ def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
     for name in names:
         if found.setdefault(stem(name), name) != name:
             raise ValueError(
-                f"{found[stem(name)]} and {name} in {where} would share one mask. Rename one."
+                f"{found[stem(name)]} and {name} in {where} differ only in format. Rename one."
             )
     return found
 

@@ -15,14 +15,18 @@ from gtta.files.atomic import writing
 from gtta.files.cells import is_text
 
 
-@contextmanager
-def table_writer(path: Path | None) -> Iterator[Callable[[pa.Table], None]]:
-    """Writes Parquet or CSV, by the name. With no name, CSV goes to standard output."""
-    suffix = path.suffix.lower() if path else ""
-    if suffix in (".xlsx", ".xls", ".json"):
+def check_table_name(path: Path | None) -> None:
+    if path and (suffix := path.suffix.lower()) in (".xlsx", ".xls", ".json"):
         raise ValueError(
             f"Cannot write {suffix} files. Name a .csv, .tsv, .csv.gz or .parquet file."
         )
+
+
+@contextmanager
+def table_writer(path: Path | None) -> Iterator[Callable[[pa.Table], None]]:
+    """Writes Parquet or CSV, by the name. With no name, CSV goes to standard output."""
+    check_table_name(path)
+    suffix = path.suffix.lower() if path else ""
     with ExitStack() as stack:
         sink = sys.stdout.buffer
         if path:

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from gtta.transcripts import uncertainty
+
 Word = dict[str, Any]  # text, start, end and confidence
 _LINE, _CUE_SECONDS, _PAUSE, _SHORTEST = 42, 7.0, 0.8, 0.2
 
@@ -22,7 +24,7 @@ def as_text(words: Iterable[Word], mark_below: float = 0) -> Iterator[str]:
 
 def as_json(words: Iterable[Word], facts: dict[str, Any]) -> Iterator[str]:
     listed = list(words)
-    doubt = 1 - sum(word["confidence"] for word in listed) / len(listed) if listed else 0.0
+    doubt = uncertainty([word["confidence"] for word in listed])
     found = {"text": "".join(as_text(listed)).strip(), "uncertainty": doubt}
     spoken = [word | {"text": word["text"].strip()} for word in listed]
     yield json.dumps(facts | found | {"words": spoken}, ensure_ascii=False) + "\n"

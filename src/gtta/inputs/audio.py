@@ -10,11 +10,12 @@ import numpy as np
 
 from gtta.arrays import Array, objects
 from gtta.description import Needs
+from gtta.errors import some
 from gtta.geometry import resize
 from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, nearly_same
 from gtta.inputs.media import stated_seconds
 from gtta.inputs.seen import content_hash
-from gtta.inputs.sounds import HOP, LONGEST, RATE, Piece, is_path, pieces, spectrogram
+from gtta.inputs.sounds import HOP, LONGEST, RATE, Piece, audible, is_path, pieces, spectrogram
 
 _CALL_CLIPS = 16
 
@@ -54,8 +55,7 @@ class AudioSchema(Schema):
         return nearly_same(a, b)
 
     def to_show(self, candidate: np.ndarray) -> np.ndarray:
-        frames = spectrogram(candidate, self.bands)
-        return np.maximum(frames, frames.max() - 8)
+        return audible(spectrogram(candidate, self.bands))
 
     def describe(self) -> dict[str, Any]:
         return {}
@@ -81,7 +81,9 @@ class Recordings(Data):
     def extent(self) -> float:
         """In seconds."""
         return sum(
-            stated_seconds(x, "audio") if is_path(x) else max(np.shape(x), default=0) / RATE
+            stated_seconds(x, "audio")
+            if is_path(x)
+            else max(getattr(x, "shape", ()), default=0) / RATE
             for x in self.items
         )
 
@@ -100,6 +102,14 @@ class Recordings(Data):
                     yield Clips(self.schema, *zip(*waiting, strict=True))
                     waiting = []
         yield from [Clips(self.schema, *zip(*waiting, strict=True))] if waiting else []
+
+    def check_whole(self) -> None:
+        if long := [
+            row for row, item in enumerate(self.items) if any(x.start for x in pieces(item))
+        ]:
+            raise ValueError(
+                f"The labelled recordings {some(long)} are over 30 s. Cut each, with its text."
+            )
 
     def inputs(self) -> Any:
         return self.items

@@ -99,6 +99,9 @@ class Data(ABC):
     def inputs(self) -> Any:
         """These inputs, as an X that can be opened again."""
 
+    def check_whole(self) -> None:  # noqa: B027
+        """Refuse an input that must be cut into pieces, which its label could not be."""
+
     def details(self) -> dict[str, np.ndarray]:
         """What a prediction should say of where each input came from."""
         return {}

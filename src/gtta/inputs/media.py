@@ -80,4 +80,5 @@ def _is_short(file: Any, track: Any, packets: int, reached: float) -> bool:
         if file.format.name == "avi":  # which counts ticks of its clock, with a frame or without
             return float(track.frames * track.time_base) > reached + 2 / (track.guessed_rate or 1)
         return track.frames > packets
-    return reached < (file.duration or 0) / 1e6 - _SLACK
+    # Some formats count their length from zero, and some from their first frame.
+    return reached + max(file.start_time or 0, 0) / 1e6 < (file.duration or 0) / 1e6 - _SLACK

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gtta.arrays import to_numpy
-from gtta.errors import BrokenFile, require
-from gtta.inputs.media import decoded
+from gtta.errors import require
+from gtta.inputs.media import decoded, open_track
 
 RATE, HOP, WINDOW = 16_000, 160, 400  # samples: in a second, between frames, and in one frame
 LONGEST = 30 * RATE
 _CUT_BETWEEN = (14 * RATE, 26 * RATE)  # which leaves a slower view room
 _PAUSE = 30  # frames
+_LEAST_GAP = 0.2  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,12 @@ def pieces(item: Any) -> Iterator[Piece]:
 
 
 def waveform(item: Any) -> np.ndarray:
+    if isinstance(item, tuple | dict):
+        raise ValueError("Pass a waveform alone, at 16 kHz, and not together with its rate.")
     samples = to_numpy(item)
     if samples.ndim == 2 and min(samples.shape) <= 8 < max(samples.shape):
         channels = np.moveaxis(samples, int(np.argmin(samples.shape)), 0)
-        return np.mean([waveform(channel) for channel in channels], axis=0)
+        return _mixed(np.array([waveform(channel) for channel in channels]))
     if samples.dtype == np.int16:
         samples = samples / np.float32(2**15)
     if samples.ndim != 1 or samples.dtype.kind != "f" or not np.abs(samples).max(initial=0) < 16:
@@ -71,18 +74,31 @@ def waveform(item: Any) -> np.ndarray:
     return samples.astype(np.float32, copy=False)
 
 
+def _mixed(channels: np.ndarray) -> np.ndarray:
+    """Their mean, or the first where one is wired the wrong way round and they would cancel."""
+    mean = channels.mean(axis=0)
+    return channels[0] if (mean**2).sum() < 0.01 * (channels[0] ** 2).sum() else mean
+
+
 def _read(path: Any) -> Iterator[np.ndarray]:
     av, resampler, form = require("av", "media"), None, None
+    with open_track(path, "audio") as (file, _):
+        due, length = (file.start_time or 0) / 1e6, (file.duration or 0) / 1e6
     for frame in chain(decoded(path, "audio"), [None]):
         found: list[Any] = []
         if (own := frame and (frame.format.name, frame.layout.name, frame.rate)) != form:
             found = resampler.resample(None) if resampler else []
             resampler, form = av.AudioResampler("flt", rate=RATE), own
-        for block in found + (resampler.resample(frame) if frame and resampler else []):
-            samples = block.to_ndarray().reshape(block.samples, -1).mean(axis=1)
-            if not np.isfinite(samples).all():
-                raise BrokenFile(f"{path} holds samples that are NaN or infinite.")
-            yield samples
+        if frame and resampler:
+            # A track that starts late or has a gap gets silence, so times keep to the file's clock.
+            if frame.time is not None and _LEAST_GAP < frame.time - due < length:
+                yield np.zeros(round((frame.time - due) * RATE), np.float32)
+                due = frame.time
+            due += frame.samples / frame.rate
+            found += resampler.resample(frame)
+        for block in found:
+            samples = block.to_ndarray().reshape(block.samples, -1).T
+            yield _mixed(np.nan_to_num(samples, posinf=0, neginf=0))
 
 
 def loudness(samples: np.ndarray) -> np.ndarray:
@@ -106,6 +122,11 @@ def spectrogram(clip: np.ndarray, bands: int) -> np.ndarray:
     window = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
     waves = rfft(sliding_window_view(edged, WINDOW)[::HOP] * window)
     return np.log10(np.maximum((waves.real**2 + waves.imag**2) @ _filters(bands), 1e-10))
+
+
+def audible(frames: np.ndarray) -> np.ndarray:
+    """A spectrogram without the depths that Whisper never sees."""
+    return np.maximum(frames, frames.max() - 8)
 
 
 @cache

@@ -45,25 +45,26 @@ class Video:
                 )
             rate, stamped = float(track.guessed_rate or 25), file.format.name != "avi"
             # AVI stores when each frame is due, but in the order of decoding.
-            ticks = [] if stamped else [p.dts * p.time_base for p in file.demux(track) if p.size]
+            ticks = [] if stamped else list(_due_times(file, track))
         first, time = None, -1 / rate
         for number, raw in enumerate(decoded(self.path, "video")):
-            stamp = float(ticks[number]) if number < len(ticks) else raw.time
+            stamp = ticks[number] if number < len(ticks) else raw.time
             first = stamp if first is None else first
-            time = time + 1 / rate if stamp is None else stamp - first
+            time = time + 1 / rate if stamp is None or first is None else stamp - first
             if number % self.every == 0:
                 yield Frame(number, round(time, 6), raw)
 
     def count(self) -> int:
         """The most frames that it gives, found without decoding them."""
-        packets = 0
-        with (
-            open_track(self.path, "video") as (file, track),
-            suppress(require("av", "media").FFmpegError),
-        ):
-            for packet in file.demux(track):
-                packets += packet.size > 0
-        return -(-packets // self.every)
+        with open_track(self.path, "video") as (file, track):
+            return -(-sum(1 for _ in _due_times(file, track)) // self.every)
+
+
+def _due_times(file: Any, track: Any) -> Iterator[float | None]:
+    """For each packet, up to any damage, which decoding will report."""
+    with suppress(require("av", "media").FFmpegError):
+        for packet in filter(lambda packet: packet.size, file.demux(track)):
+            yield None if packet.dts is None else float(packet.dts * packet.time_base)
 
 
 def is_video(X: Any) -> bool:

@@ -1,12 +1,14 @@
 """What the package needs of a model, whatever its framework."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gtta.arrays import is_tensor
+from gtta.arrays import is_tensor, to_numpy
+from gtta.boxes import as_boxes
 from gtta.description import Gives, Needs
 from gtta.errors import some
 
@@ -21,12 +23,21 @@ class Adapter(ABC):
         self.model = model
 
     @staticmethod
-    @abstractmethod
     def accepts(model: Any) -> bool:
         """Whether this is the model's adapter. It must not import the framework."""
+        return False
 
     @abstractmethod
     def __call__(self, X: Any) -> Any: ...
+
+    def digest(self) -> str | None:
+        """Of a network's weights."""
+        if not hasattr(self.model, "state_dict"):
+            return None
+        total = hashlib.sha1(usedforsecurity=False)
+        for weights in filter(is_tensor, self.model.state_dict().values()):
+            total.update(np.ascontiguousarray(to_numpy(weights)).data)
+        return total.hexdigest()
 
     def learner(self) -> Any:
         """An adapter of a copy whose outputs have gradients. None if the model has none."""
@@ -43,6 +54,8 @@ def comes_from(model: Any, package: str) -> bool:
 
 def select_output(result: Any, select: str | int | None, count: int) -> Any:
     """The one output meant, where a model returns a tuple, a dict or an object of them."""
+    if select is None and (boxes := as_boxes(result, count)) is not None:
+        return boxes
     if _is_array(result) or (isinstance(result, list) and _is_one_per_input(result, count)):
         return result
     if isinstance(result, Mapping):

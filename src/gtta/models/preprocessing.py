@@ -90,10 +90,6 @@ def class_names(names: Sequence[str]) -> np.ndarray | None:
 class Preprocessed(Adapter):
     """A network with its preprocessing. `model` is the bare network."""
 
-    @staticmethod
-    def accepts(model: Any) -> bool:
-        return False  # only load_model knows a network's preprocessing
-
     def __init__(
         self, network: Adapter, recipe: Recipe, gives: Gives, processor: Any = None
     ) -> None:

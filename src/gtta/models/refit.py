@@ -20,6 +20,7 @@ _XGBOOST, _LIGHTGBM = (
     {"max_depth": 6, "learning_rate": 0.3},
     {"num_leaves": 31, "learning_rate": 0.1},
 )
+_LEVELS = 32  # to which the chances of several targets are rounded
 _LEAST_CHANCE = 0.003  # of a class, for which a row is repeated
 
 
@@ -45,6 +46,9 @@ def refit(
         y, mass = classes[codes], (targets * weights)[rows, codes] + 1e-9
     else:
         y, mass = targets, weights.reshape(len(rows), -1).mean(axis=1)
+        if classes is not None:
+            rows, codes, shares = _joint_labels(targets)
+            y, mass = classes[codes], mass[rows] * shares
     if not takes_weights:
         # One draw from each equal stretch of the weight, which is more even than chance.
         places = (np.arange(len(targets)) + rng.random(len(targets))) / len(targets)
@@ -53,9 +57,17 @@ def refit(
         if classes is not None and y.ndim == 1:
             times[[np.argmax(mass * (y == label)) for label in classes]] |= 1
         rows, y = rows.repeat(times), y.repeat(times, axis=0)
-    if classes is not None and y.ndim > 1:  # several targets, which one row must serve together
-        y = classes[(y.cumsum(axis=1)[:, :-1] < rng.random(y[:, :1].shape)).sum(axis=1)]
     return fit(table(rows), y, mass * len(targets) / mass.sum() if takes_weights else None)
+
+
+def _joint_labels(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, labels for all targets at once, and shares that add up to each target's chances."""
+    levels, below = (np.arange(_LEVELS) + 0.5) / _LEVELS, targets.cumsum(axis=1)[:, :-1]
+    codes = np.stack([(below < level).sum(axis=1, dtype=np.uint16) for level in levels], axis=1)
+    is_new = np.ones(codes.shape[:2], bool)
+    is_new[:, 1:] = (codes[:, 1:] != codes[:, :-1]).any(axis=2)
+    shares = np.diff(np.flatnonzero(is_new), append=is_new.size) / _LEVELS
+    return np.nonzero(is_new)[0], codes[is_new], shares
 
 
 def _roomier(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,37 +91,49 @@ def _fitter(model: Any) -> tuple[Callable[[Any, Any, Any], Any], bool]:
     if not hasattr(model, "fit"):
         booster = _lightgbm if comes_from(model, "lightgbm") else _xgboost
         return lambda *data: booster(model, *data), True
-    from sklearn import clone, config_context
     from sklearn.utils.validation import has_fit_parameter
 
-    model = unwrap(model, targets=False)
-    last, prefix = model, ""
-    while hasattr(last, "steps") or hasattr(last, "regressor"):
-        name, last = (
-            last.steps[-1]
-            if hasattr(last, "steps")
-            else ("", getattr(last, "regressor_", last.regressor))
-        )
-        prefix += f"{name}__" if name else ""
-    takes_weights = has_fit_parameter(last, "sample_weight")
+    model = last = unwrap(model, targets=False)
+    while (inner := _fitted_inner(last)) is not None:
+        last = inner
+    within = getattr(last, "estimator", None)
+    within = within if hasattr(within, "fit") else last
+    return lambda *data: _estimator(model, *data), all(
+        has_fit_parameter(x, "sample_weight") for x in (last, within)
+    )
 
-    def fit(X: Any, y: Any, weights: Any) -> Any:
-        fresh, options = clone(model), {"sample_weight": weights} if takes_weights else {}
-        settings = {key: key.rpartition("__")[2] for key in fresh.get_params()}
-        changes = {key: _NEUTRAL[name] for key, name in settings.items() if name in _NEUTRAL}
-        defaults = _XGBOOST if comes_from(last, "xgboost") else {}
-        roomier = _roomier(last.get_params(), defaults) if not comes_from(last, "catboost") else {}
-        changes |= {key: roomier[name] for key, name in settings.items() if name in roomier}
-        if rounds := _rounds(last):
-            changes |= {key: rounds for key, name in settings.items() if name == "n_estimators"}
-        if hasattr(last, "booster_") and (needs := boosters.needs_of(last)) and needs.categorical:
-            options["categorical_feature"] = sorted(needs.categorical)
-        with config_context(enable_metadata_routing=False):
-            return fresh.set_params(**changes).fit(
-                X, y, **{prefix + k: x for k, x in options.items()}
-            )
 
-    return fit, takes_weights
+def _fitted_inner(model: Any) -> Any:
+    """The last step of a fitted pipeline, or the regressor behind a change of targets."""
+    is_pipeline = hasattr(model, "steps") and model.__sklearn_is_fitted__()
+    inner = model.steps[-1][1] if is_pipeline else getattr(model, "regressor_", None)
+    return unwrap(inner, targets=False)
+
+
+def _estimator(model: Any, X: Any, y: Any, weights: Any) -> Any:
+    """Fitted steps before the last one stay, since rows that stand for soft labels mislead them."""
+    from sklearn import clone
+
+    if (inner := _fitted_inner(model)) is not None:
+        fresh = deepcopy(model)
+        if hasattr(model, "steps"):
+            X = model[:-1].transform(X) if len(model) > 1 else X
+            fresh.steps[-1] = model.steps[-1][0], _estimator(inner, X, y, weights)
+        else:
+            changed = np.reshape(model.transformer_.transform(y.reshape(len(y), -1)), y.shape)
+            fresh.regressor_ = _estimator(inner, X, changed, weights)
+        return fresh
+    fresh, options = clone(model), {} if weights is None else {"sample_weight": weights}
+    names = {key: key.rpartition("__")[2] for key, x in fresh.get_params().items() if x is not None}
+    changes = {key: _NEUTRAL[name] for key, name in names.items() if name in _NEUTRAL}
+    changes |= _roomier(fresh.get_params(), _XGBOOST if comes_from(model, "xgboost") else {})
+    if isinstance(getattr(model, "max_samples", None), int):  # a count that suited fewer rows
+        changes["max_samples"] = 1.0
+    if rounds := _rounds(model):
+        changes["n_estimators"] = rounds
+    if hasattr(model, "booster_") and (needs := boosters.needs_of(model)) and needs.categorical:
+        options["categorical_feature"] = sorted(needs.categorical)
+    return fresh.set_params(**changes).fit(X, y, **options)
 
 
 def _rounds(model: Any) -> int | None:

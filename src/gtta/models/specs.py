@@ -46,7 +46,7 @@ def load_model(
             return _HUBS[source](name, weights, device)
     spec = str(Path(spec, COUNTER_FILE)) if Path(spec, COUNTER_FILE).is_file() else spec
     if spec.lower().endswith(".safetensors"):
-        from gtta.counting.counter import SegCount
+        from gtta.models.counter import SegCount
 
         return SegCount.load(spec, network and load_network(network), device=device)
     readers = _FILES | {".onnx": lambda path: hubs.load_onnx(path, device)}
@@ -64,6 +64,15 @@ def load_model(
         )
     model = _with_weights(model, weights) if weights else model
     return deepcopy(model).to(device) if device and TorchModule.accepts(model) else model
+
+
+def takes_gpu(spec: str) -> bool:
+    """Whether `load_model` puts this on a GPU by itself, if there is one."""
+    return (
+        spec.partition(":")[0] in _HUBS
+        or spec.lower().endswith(".safetensors")
+        or Path(spec).is_dir()
+    )
 
 
 def load_network(spec: str) -> Any:

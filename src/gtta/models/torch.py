@@ -39,6 +39,10 @@ def evaluating(module: Any) -> Iterator[None]:
                     layer.training = True
 
 
+def has_weights(model: Any) -> bool:
+    return TorchModule.accepts(model) and next(model.parameters(), None) is not None
+
+
 class TorchModule(Adapter):
     learning = False
 
@@ -73,6 +77,9 @@ class TorchModule(Adapter):
         other = copy(self)
         other.model, other.learning = deepcopy(self.model).eval(), True
         other.needs = replace(self.needs, place=self.needs.place and other.place)
+        for layer in other.model.modules():
+            if hasattr(layer, "bidirectional"):  # cuDNN has no gradient of an RNN in eval mode
+                layer.train().dropout = 0.0
         if weight.itemsize < 4:  # whose steps would be rounded away
             other.model.float()
         if not any(x.requires_grad for x in other.model.parameters()):

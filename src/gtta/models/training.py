@@ -41,7 +41,12 @@ def train(
     with torch.random.fork_rng(devices), torch.enable_grad():
         for step in range(start, steps):
             rng, share = np.random.default_rng([seed, step]), (step + 0.5) / steps
-            torch.default_generator.manual_seed(int(rng.integers(2**62)))
+            own_seed = int(rng.integers(2**62))
+            for source in (
+                torch.default_generator,
+                *(torch.cuda.default_generators[n] for n in devices),
+            ):
+                source.manual_seed(own_seed)
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
             for loss in losses(step, rng):
@@ -79,6 +84,8 @@ def _resume(path: Path, network: Any, optimiser: Any) -> int:
     network.load_state_dict(states.pop("network"))
     state = {int(place): own for place, own in states.items()}
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+    for weights, own in optimiser.state.items():  # the fused step needs the weights' own layout
+        own |= {k: weights.detach().clone().copy_(x) for k, x in own.items() if k != "step"}
     return done
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from gtta.arrays import objects, to_numpy
 from gtta.description import Gives, Needs
 from gtta.errors import some
-from gtta.inputs.sounds import Piece, loudness
+from gtta.inputs.sounds import Piece, audible, loudness
 from gtta.models.torch import TorchModule
 from gtta.models.words import align, is_steady, words_of
 from gtta.transcripts import Heard, Tokens, Transcript
@@ -47,7 +47,7 @@ class Whisper(TorchModule):
             padded = []
             for frames, _ in clips[start : start + step]:
                 whole = np.pad(frames, ((0, length - len(frames)), (0, 0)), constant_values=-10)
-                padded.append((np.maximum(whole, whole.max() - 8).T + 4) / 4)
+                padded.append((audible(whole).T + 4) / 4)
             with self.running():
                 found += self.model.model.encoder(self.to_tensor(np.stack(padded)))[0].unbind()
         return objects(Heard(x, piece, self) for x, (_, piece) in zip(found, clips, strict=True))
@@ -113,8 +113,10 @@ class Whisper(TorchModule):
 
         from gtta.models.whisper_decoder import Decoder
 
-        decoder, prompt = Decoder(self.model, heard.states[None]), len(self._prompt("en"))
+        prompt = len(self._prompt("en"))
         tokens = torch.tensor(ids[None, : self.model.config.max_target_positions], dtype=torch.long)
         tokens = tokens.to(heard.states.device)
-        logits = decoder.logits(decoder(tokens[:, :-1])[0][0, prompt - 1 :])[:, : self.end + 1]
+        with self.running():
+            decoder = Decoder(self.model, heard.states[None])
+            logits = decoder.logits(decoder(tokens[:, :-1])[0][0, prompt - 1 :])[:, : self.end + 1]
         return logits.log_softmax(-1).gather(1, tokens[0, prompt:, None])[:, 0]

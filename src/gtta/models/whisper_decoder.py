@@ -52,7 +52,8 @@ class Decoder:
         self.memory[number] = torch.cat([self.memory[number], pair], 3) if self.length else pair
         if (count := x.shape[1]) > 1:
             mask = x.new_ones(count, self.length + count).tril(self.length).bool()
-        found = F.scaled_dot_product_attention(query, *self.memory[number], attn_mask=mask)
+        keys, values = self.memory[number]
+        found = F.scaled_dot_product_attention(query, keys, values, mask)
         return attention.out_proj(found.transpose(1, 2).flatten(2))
 
     def _attend_to_sound(self, attention: Any, x: Any) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ from gtta.inputs.sounds import HOP, RATE, Piece, loudness
 from gtta.transcripts import Tokens, Word
 
 _STATES_A_SECOND = 50
+_PAUSE = 0.3  # seconds, which no word has within it
 _WITHOUT_SPACES = {"zh", "yue", "ja", "th", "lo", "my"}
 
 
@@ -60,6 +61,9 @@ def words_of(tokens: Tokens, spell: Callable[[list[int]], str], piece: Piece) ->
             text = f" {text.lstrip()}"
         # The path gives a pause to one of the words beside it.
         if len(own_sound := sounding[(start <= sounding) & (sounding < end)]):
+            own_sound = max(
+                np.split(own_sound, 1 + np.flatnonzero(np.diff(own_sound) > _PAUSE)), key=len
+            )
             start, end = float(own_sound[0]), min(float(own_sound[-1]) + 0.02, end)
         words.append(Word(text, round(start, 2), round(end, 2), min(own, default=1.0)))
     return words

@@ -16,7 +16,7 @@ from gtta.tasks.class_metrics import decisions
 from gtta.views import Plain
 
 if TYPE_CHECKING:
-    from gtta.report.evidence import Evidence
+    from gtta.evidence import Evidence
 
 _COLUMNS, _SURE = 4, 0.5
 

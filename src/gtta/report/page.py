@@ -15,7 +15,7 @@ from gtta.plan import Mixture
 from gtta.report import galleries, plots
 
 if TYPE_CHECKING:
-    from gtta.report.evidence import Evidence
+    from gtta.evidence import Evidence
     from gtta.report.summary import Report
 
 _LISTED, _DOUBTFUL, _MOST_WORDS = 8, 0.4, 120

@@ -12,7 +12,7 @@ from gtta.plan import Mixture
 from gtta.tasks.class_metrics import decisions
 
 if TYPE_CHECKING:
-    from gtta.report.evidence import Evidence
+    from gtta.evidence import Evidence
 
 BLUE, RED, GREY = "#1f66c2", "#d1342b", "#79808a"
 _BINS = 8

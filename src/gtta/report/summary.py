@@ -18,7 +18,7 @@ from gtta.tasks.mask_metrics import DICE
 from gtta.views import Restore
 
 if TYPE_CHECKING:
-    from gtta.report.evidence import Evidence
+    from gtta.evidence import Evidence
 
 _ADVICE = {
     "helps": "Use TTA",
@@ -230,6 +230,11 @@ def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Repo
     metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
     scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
     own = records[metric]
+    if metric.higher_is_better and scores[metric.label]["plain"] == 0:
+        note = (
+            f"The plain model's {metric.label} is 0. Check its labels, and the form of its inputs."
+        )
+        facts["notes"] = (note, *facts.get("notes", ()))
     change, beyond, student = (
         compare(metric, own[before], own[after], groups) if {before, after} <= own.keys() else None
         for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))

@@ -28,7 +28,6 @@ class Task(ABC):
     dense: ClassVar[tuple[bool, ...]] = (False,)  # whether it may have an output for each pixel
     teaches: ClassVar[bool] = True  # whether it can be distilled
     compares: ClassVar[bool] = True  # whether two results have a squared distance
-    small_outputs: ClassVar[bool] = True  # whether tuning can keep those of every pass
     combine: str
 
     @staticmethod
@@ -103,6 +102,10 @@ class Task(ABC):
     def keeps_outputs(self) -> bool:
         """Whether its reducer holds on to each pass's output."""
         return self.combine == "median"
+
+    def can_cache(self, pixels: int) -> bool:
+        """Whether tuning can keep every pass's output, for inputs of so many pixels in all."""
+        return True
 
     def under(self, is_plain: bool, beams: int) -> Self:
         """As it combines one mixture's outputs. The plain one has nothing to vote on."""

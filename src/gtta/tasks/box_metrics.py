@@ -1,5 +1,6 @@
 """COCO's mean average precision, by pycocotools. An image's record holds its matched boxes."""
 
+import threading
 from collections import defaultdict
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from gtta.errors import require
 from gtta.tasks.metrics import Metric
 
 _ALL_AREAS, _MOST_BOXES = [0, np.inf], 100
+_printing = threading.Lock()  # pycocotools prints, and two redirections must not overlap
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,7 @@ def _precisions(records: np.ndarray) -> np.ndarray:
     evaluator.params.catIds = list(range(len(labels)))
     evaluator._paramsEval = evaluator.params
     evaluator.evalImgs = [record.get(label) for label in sorted(labels) for record in records]
-    with redirect_stdout(None):
+    with _printing, redirect_stdout(None):
         evaluator.accumulate()
     return np.ma.masked_less(evaluator.eval["precision"][..., 0, 0], 0).mean(axis=2).filled(np.nan)
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from gtta.arrays import Array, like, namespace, objects
 from gtta.conformal import Calibration, Widths
-from gtta.counting.cores import CROWD, CoreMap
-from gtta.counting.crops import target_map
+from gtta.counting.cores import CROWD, CoreMap, target_map
 from gtta.counting.instances import check_ids, count_instances, is_black_and_white, read_instances
 from gtta.geometry import resize
 from gtta.prediction import Prediction
@@ -80,6 +79,9 @@ class Counting(ObjectTask):
     @property
     def metrics(self) -> dict[str, Metric]:
         return METRICS
+
+    def can_cache(self, pixels: int) -> bool:
+        return pixels <= 2**25
 
     def pooled(self, outputs: Sequence[Array]) -> Array:
         def mean(first: CoreMap, *others: CoreMap) -> CoreMap:
@@ -168,9 +170,10 @@ class Counting(ObjectTask):
         return tuple(zip(*maps, strict=True))
 
     def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
-        chances = namespace(outputs[0].chances).stack([found.chances for found in outputs])
+        xp = namespace(outputs[0].chances)
+        chances = xp.stack([found.chances for found in outputs])
         covered = outputs[0].covered
         mass = like(np.stack(weights) * (1.0 if covered is None else covered), chances)
         true = like(np.stack(targets) * 1.0, chances)
-        logs = true * (chances + 1e-7).log() + (1 - true) * (1 - chances + 1e-7).log()
+        logs = true * xp.log(chances + 1e-7) + (1 - true) * xp.log(1 - chances + 1e-7)
         return -(mass * logs).mean()

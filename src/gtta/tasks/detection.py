@@ -28,7 +28,7 @@ class Detection(ObjectTask):
     """Options for a detector.
 
     Args:
-        overlap: The IoU above which two views' boxes of one class are the same object.
+        iou: The IoU above which two views' boxes of one class are the same object.
         boxes_only: Do without the masks or key points that the detector also gives.
         classes: The name of each label, by its number. A model from `load_model` knows its own.
     """
@@ -39,13 +39,13 @@ class Detection(ObjectTask):
     teaches = False
 
     _: KW_ONLY
-    overlap: float = 0.65
+    iou: float = 0.65
     boxes_only: bool = False
     classes: Any = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.overlap, Real) or not 0 < self.overlap < 1:
-            raise ValueError(f"overlap must lie between 0 and 1, not {self.overlap!r}.")
+        if not isinstance(self.iou, Real) or not 0 < self.iou < 1:
+            raise ValueError(f"iou must lie between 0 and 1, not {self.iou!r}.")
 
     @staticmethod
     def recognises(output: Any) -> bool:
@@ -77,7 +77,7 @@ class Detection(ObjectTask):
         return objects(self.fuse([(x, 1.0) for x in own]) for own in zip(*outputs, strict=True))
 
     def fuse(self, votes: Votes) -> Any:
-        return fuse(*split_votes(votes), self.overlap)
+        return fuse(*split_votes(votes), self.iou)
 
     def targets(self, y: Any) -> np.ndarray:
         return objects(map(self._truth, each_label(y, "a dict of boxes and labels")))

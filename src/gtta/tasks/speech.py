@@ -15,7 +15,7 @@ from gtta.prediction import Prediction
 from gtta.tasks.metrics import Metric
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 from gtta.tasks.reducers import Outcome
-from gtta.transcripts import Heard, Tokens, Transcript
+from gtta.transcripts import Heard, Tokens, Transcript, uncertainty
 
 
 def _edits(targets: np.ndarray, outputs: np.ndarray, unit: str) -> np.ndarray:
@@ -33,6 +33,7 @@ def _rate(records: np.ndarray) -> float:
     return errors / length if length else np.nan
 
 
+_PROBE = "One bird, two birds and a rising whistle."
 METRICS = {
     "wer": Metric("word error rate", partial(_edits, unit="words"), total=_rate, resamples=1000),
     "cer": Metric("character error rate", partial(_edits, unit="characters"), total=_rate),
@@ -54,7 +55,6 @@ class Speech(ObjectTask):
     name = "speech"
     models = "a Whisper model from load_model"
     shown = ("wer", "cer")
-    small_outputs = False
 
     _: KW_ONLY
     language: str | None = None
@@ -81,6 +81,9 @@ class Speech(ObjectTask):
         outputs[0][0].listener.check_language(self.language)
         return self
 
+    def can_cache(self, pixels: int) -> bool:
+        return False
+
     def under(self, is_plain: bool, beams: int) -> Self:
         return replace(self, beams=1 if is_plain else self.beams or beams)
 
@@ -101,11 +104,12 @@ class Speech(ObjectTask):
             whole.passes[rows] = outcome.passes
             np.maximum.at(whole.failed, rows, outcome.failed)
             for row, found in zip(rows, outcome.mean, strict=True):
-                if (earlier := whole.mean[row]) is not None:
+                earlier = whole.mean[row]
+                if earlier is None or not earlier.words:  # silence has no language
+                    whole.mean[row] = found
+                else:
                     earlier.words.extend(found.words)
                     earlier.pieces.extend(found.pieces)
-                if earlier is None or len(earlier.words) == len(found.words):
-                    whole.mean[row] = replace(earlier or found, normalise=found.normalise)
         return whole
 
     def targets(self, y: Any) -> np.ndarray:
@@ -123,14 +127,18 @@ class Speech(ObjectTask):
         return np.array([len(result.words)])
 
     def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
-        return np.array([to_numpy(heard.states[:100:10]) for heard in outputs], float)
+        """The chances of some words, which depend on the encoder and the decoder alike."""
+        ids = (heard.listener.spell(_PROBE, heard, "en") for heard in outputs)
+        return np.array(
+            [to_numpy(x.listener.log_chances(x, own)) for x, own in zip(outputs, ids, strict=True)],
+            float,
+        )
 
     def finish(self, outcome: Outcome) -> Prediction:
         found: list[Transcript] = list(outcome.mean)
-        sureness = [np.array([word.confidence for word in one.words]) for one in found]
         details = {
             "words": [one.words for one in found],
-            "language": [max(one.pieces, key=lambda x: len(x.ids)).language for one in found],
+            "language": [one.language for one in found],
         }
         return Prediction(
             [one.text for one in found],
@@ -139,7 +147,7 @@ class Speech(ObjectTask):
                 np.concatenate([np.sqrt(abs(x.agreement * (1 - x.agreement))) for x in one.pieces])
                 for one in found
             ],
-            np.array([1 - own.mean() if len(own) else 0.0 for own in sureness]),
+            np.array([uncertainty([word.confidence for word in one.words]) for one in found]),
             outcome.passes,
             details=details,
         )
@@ -149,8 +157,6 @@ class Speech(ObjectTask):
         return [np.append(x.prompt, x.ids) for x in pieces], [x.agreement for x in pieces]
 
     def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
-        if any(heard.piece.start for heard in outputs):
-            raise ValueError("A recording in `labelled` is over 30 s. Cut it, with its transcript.")
         pairs = zip(targets, outputs, strict=True)
         ids = [heard.listener.spell(text, heard, self.language) for text, heard in pairs]
         return ids, [np.ones(len(own)) for own in ids]
@@ -177,6 +183,11 @@ def by_length(candidates: Sequence[Tokens], weights: np.ndarray) -> Tokens:
     support = (alike * shares * chances).sum(axis=1)
     best = support.argmax(axis=0), np.arange(ids.shape[1])
     agreement = (alike * shares).sum(axis=1)[best]
+    times = candidates[0].starts  # the first view's, since the others may have moved in time
     return replace(
-        candidates[kept[0]], ids=ids[best], chances=support[best] / agreement, agreement=agreement
+        candidates[0],
+        starts=np.interp(np.linspace(0, len(times) - 1, ids.shape[1]), range(len(times)), times),
+        ids=ids[best],
+        chances=support[best] / agreement,
+        agreement=agreement,
     )

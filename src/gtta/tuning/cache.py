@@ -1,5 +1,6 @@
 """Every candidate's outputs on the validation inputs, so that the search needs no model."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -102,7 +103,9 @@ class Cache:
     def result(self, mixture: Mixture) -> Outcome:
         """A mixture's outcome on all inputs, for which it runs whatever views are not yet run."""
         if mixture not in self._results:
-            if self.task.small_outputs:
+            if self.task.can_cache(
+                len(self.data) * math.prod(getattr(self.plan.schema, "shape", ())[1:])
+            ):
                 views = [step.view for step in mixture.steps]
                 for failed in set(views) - set(self.fill(views)):
                     raise self.errors[failed]

@@ -10,7 +10,7 @@ import numpy as np
 from gtta.arrays import Array, objects
 from gtta.inputs import Values
 from gtta.inputs.audio import AudioSchema
-from gtta.inputs.sounds import RATE, spectrogram
+from gtta.inputs.sounds import RATE, audible, spectrogram
 from gtta.views.base import Lesson, Sampler, Statistics, View, check_range
 
 _MEASURED = 200  # recordings
@@ -27,9 +27,7 @@ class Bands:
 
     @staticmethod
     def of(clip: np.ndarray, statistics: Statistics) -> np.ndarray:
-        """Without the depths that the model never sees."""
-        frames = spectrogram(clip, int(statistics["bands"]["count"][0]))
-        return np.maximum(frames, frames.max() - 8)
+        return audible(spectrogram(clip, int(statistics["bands"]["count"][0])))
 
 
 class SoundView(View):

@@ -53,6 +53,8 @@ class SegCount(Adapter):
     """
 
     gives = Gives("counting")
+    scale_: float
+    rule_: Rule
     _adapter: Adapter
 
     def __init__(
@@ -73,10 +75,6 @@ class SegCount(Adapter):
         check_count("seed", seed, 2**63, least=0)
         self.network, self.encoder, self.steps, self.seed = network, encoder, steps, seed
         self.erosion, self.second_erosion, self.device = erosion, second_erosion, device
-
-    @staticmethod
-    def accepts(model: Any) -> bool:
-        return False  # it is its own adapter
 
     @property
     def network_(self) -> Any:
@@ -110,10 +108,12 @@ class SegCount(Adapter):
         if not areas:
             raise ValueError("The masks of the training images hold no object.")
         check_ids(counts, several_parts)
-        self.scale_, self.rule_ = crops.working_scale(areas), Rule()
+        fresh = copy(self)  # so that a failure leaves an earlier fit whole
+        fresh.scale_, fresh.rule_ = crops.working_scale(areas), Rule()
         counts = [count_instances(ids) for _, ids in map(_opened, checks)]
-        self._train([crops.Example.of(*_opened(p), self.scale_, self.erosion) for p in pairs])
-        self.rule_ = Rule.fit(map(self._outside_crowds, checks), counts, self.second_erosion)
+        fresh._train([crops.Example.of(*_opened(p), fresh.scale_, self.erosion) for p in pairs])
+        fresh.rule_ = Rule.fit(map(fresh._outside_crowds, checks), counts, self.second_erosion)
+        vars(self).update(vars(fresh))
         return self
 
     def predict(self, images: Any) -> np.ndarray:
@@ -176,7 +176,7 @@ class SegCount(Adapter):
             import timm
             import torch
 
-            from gtta.counting.network import UNet
+            from gtta.models.counter_network import UNet
 
             if not timm.is_model(self.encoder):  # which also keeps a file from naming a download
                 raise ValueError(f"encoder={self.encoder!r} is no model of timm.")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +12,14 @@ import pandas as pd
 from gtta.arrays import to_numpy
 from gtta.inputs import Data
 from gtta.labels import read_targets, sampled_maps
-from gtta.plan import Mixture, Plan, Step, alone
+from gtta.plan import Mixture, Plan, alone
+from gtta.planning import Planner
 from gtta.prediction import Prediction
+from gtta.sweeps import sweep
 from gtta.tasks.metrics import Metric
 from gtta.tasks.reducers import Outcome
 from gtta.tuning.cache import Cache
 from gtta.views import Feature, Plain, Subspace, View
-
-if TYPE_CHECKING:
-    from gtta.planning import Planner
 
 _MOST_ROWS, _MOST_IMAGES, _MOST_LOCATED = 2000, 128, 24
 _TIMED, _TIMING_SECONDS = 20, 10
@@ -31,14 +30,14 @@ SIGMAS, COPIES = (0.05, 0.1, 0.2, 0.4, 0.8), (2, 4, 8, 16, 32)
 class Evidence:
     """A sample of the inputs that a report is about, with their labels if there are any."""
 
-    planner: "Planner"
+    planner: Planner
     plan: Plan
     data: Data
     y: Any
     metric: Metric | None
 
     @classmethod
-    def of(cls, planner: "Planner", plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence":
+    def of(cls, planner: Planner, plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence":
         most = _MOST_IMAGES if plan.task.compares and not plan.schema.dense else _MOST_LOCATED
         rows = data.sample_rows(_MOST_ROWS if plan.schema.kind == "table" else most, plan.seed)
         if y is not None:
@@ -118,7 +117,7 @@ class Evidence:
         assert self.metric
         steps = self.plan.mixture.steps
         counts = range(1, len(steps) + 1)
-        if not self.plan.task.small_outputs:
+        if not self.plan.task.can_cache(0):  # so each count costs its passes anew
             counts = sorted({1, min(2, len(steps)), len(steps)})  # type: ignore[assignment]
         mixtures = [
             Mixture(),
@@ -148,14 +147,17 @@ class Evidence:
     def sweeps(self) -> pd.DataFrame:
         """The tutorial's: the plain row with so many noisy copies of each size."""
         assert self.metric
-        cache, metric = self._learned(Feature()), self.metric
-
-        def score(n: int, sigma: float) -> float:
-            copies = Step(Feature(sigma, n=n), n / (n + 1))
-            mixture = Mixture((Step(Plain(), 1 / (n + 1)), copies))
-            return metric(self.targets, cache.ensembles[0].run(cache.data, mixture).mean)
-
-        return pd.DataFrame({s: {n: score(n, s) for n in COPIES} for s in SIGMAS[:4]})
+        scores = sweep(
+            self.planner,
+            self.plan,
+            self.data,
+            self.y,
+            Feature(),
+            COPIES,
+            SIGMAS[:4],
+            {"score": self.metric},
+        )
+        return scores[1:].pivot(index="n", columns="sigma", values="score")
 
     def shown(self, row: int, view: View) -> np.ndarray:
         """An input as a view shows it: a picture from 0 to 1, a spectrogram or a row of numbers."""
