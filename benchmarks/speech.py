@@ -23,7 +23,7 @@ from gtta.inputs.sounds import RATE, pieces
 
 CONDITIONS, NOISE_DB = ("clean", "noise", "telephone"), 15
 PASSES, PAPER_SIGMA = 4, 0.1
-PARTS = ["built-in", "one-beam", "beam", "paper", "rover", "tuned", "student", "cost"]
+PARTS = ["built-in", "one-beam", "beam", "paper", "rover", "tuned", "student", "cost", "memory"]
 WER = Speech().metrics["wer"]
 SPOKEN = Path(__file__).parents[1] / "tests" / "speech"
 
@@ -180,16 +180,23 @@ def summarise(runs: pd.DataFrame) -> None:
 
 def costs(options: Any) -> None:
     table, model = utterances(options), load_model("hf:openai/whisper-tiny")
-    X = list(table.samples[:: 3 if options.quick else 9])
+    X = list(table.samples[:: 3 if options.quick else 13])
     ours, plain = GTTA(model, Speech(language="en")).inspect(), greedy(model)
+    one_beam = GTTA(model, Speech(language="en", beams=1)).inspect()
     actions = [
         lambda: ours.predict(X),
+        lambda: one_beam.predict(X),
         lambda: [generate(model, x, 1) for x in X],
         lambda: [plain.predict(x) for x in X],
     ]
-    four, *ones = best_times(actions, 1 if options.quick else 2)
-    ratios = pd.Series(four / PASSES / np.array(ones), ["by transformers", "by gtta"])
+    times = np.array(best_times(actions, 1 if options.quick else 2))
+    names = ["4 beams", "1 beam"], ["by transformers", "by gtta"]
+    ratios = pd.DataFrame(times[:2, None] / PASSES / times[2:], *names)
     show("Time for 4 views ÷ 4 plain transcriptions, one after another", ratios)
+
+
+def memory(options: Any) -> None:
+    table = utterances(options)
     found, speech = {}, np.concatenate(list(table.samples))
     with tempfile.TemporaryDirectory() as name:
         for seconds in (2,) if options.quick else (120, 1200):
@@ -206,13 +213,15 @@ def costs(options: Any) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(__doc__, PARTS, argv, models=["tiny", "base"], conditions=CONDITIONS)
     transformers.logging.set_verbosity_error()
-    if set(options.only) - {"cost"}:
+    if set(options.only) - {"cost", "memory"}:
         runs = (score_methods(options, *x) for x in product(options.models, options.conditions))
         summarise(
             updated(options.results / "speech.csv", runs, ["model", "condition", "method", "file"])
         )
     if "cost" in options.only:
         costs(options)
+    if "memory" in options.only:
+        memory(options)
 
 
 if __name__ == "__main__":

@@ -106,3 +106,14 @@ def test_views_for_another_kind_of_input_are_named():
         GTTA(tapered, "regression", views=views.Chain(views.Flip())).fit(
             np.arange(48.0).reshape(8, 6) / 7
         )
+
+
+def test_the_symmetries_give_what_ttach_gives():
+    import ttach
+
+    torch.manual_seed(0)
+    net = torch.nn.Sequential(torch.nn.Conv2d(3, 2, 3, padding=1), torch.nn.Softmax(1))
+    X = torch.rand(2, 3, 9, 9)
+    ours = GTTA(net, "segmentation", views=views.symmetries()).inspect(X).as_module()
+    theirs = ttach.SegmentationTTAWrapper(net, ttach.aliases.d4_transform())
+    assert torch.allclose(ours(X), theirs(X), atol=1e-6)

@@ -41,7 +41,8 @@ class Decoder:
         return self.decoder.layer_norm(x), torch.stack(looked).mean(0)
 
     def logits(self, states: Any) -> Any:
-        return self.network.proj_out(states).float()
+        """Of (rows, numbers). With few rows, the product is faster this way round."""
+        return (self.network.proj_out.weight @ states.T).T.float()
 
     def _attend_to_text(self, number: int, attention: Any, x: Any) -> Any:
         query, *new = (
@@ -62,7 +63,7 @@ class Decoder:
         query = attention.q_proj(x).unflatten(2, heads) * attention.head_dim**-0.5
         keys, values = (p.weight.unflatten(0, heads) for p in (attention.k_proj, attention.v_proj))
         query = torch.einsum("rthe,hed->rthd", query, keys).flatten(1, 2)
-        weights = (self.states @ query.mT).mT.softmax(-1)
+        weights = (query @ self.states.mT).softmax(-1)
         mixed = (weights @ self.states).unflatten(1, (-1, heads[0]))
         found = torch.einsum("rthd,hed->rthe", mixed, values).flatten(2) + attention.v_proj.bias
         return attention.out_proj(found).reshape(shape), weights.reshape(*shape[:2], heads[0], -1)
