@@ -90,6 +90,7 @@ def test_a_network_of_ones_own_is_left_alone_and_needed_again(tmp_path):
         SegCount.load(tmp_path / "own")
     images = discs(4, 1)[0]
     loaded = SegCount.load(tmp_path / "own", small_network())
+    assert (loaded.erosion, loaded.rule_) == ("auto", counter().rule_)
     assert loaded.predict(images).tolist() == counter().predict(images).tolist()
 
 

@@ -11,7 +11,7 @@ from gtta.arrays import Array, to_numpy
 from gtta.geometry import Located, Route, Size, resize
 
 CROWD = -1  # in a mask: a region whose objects were not told apart
-_ERODED_SHARE = 0.35  # of an object's inner radius
+_ERODED_SHARE = 0.45  # of an object's inner radius
 _RIM_WEIGHT = 2  # in the loss, since what erosion took away is what parts two objects
 _THRESHOLDS, _EROSIONS = np.arange(0.2, 0.81, 0.05).round(2).tolist(), (0, 1, 2)
 _AREAS = np.array([1, 2, 4, 6, 9, 13, 18, 25, 35, 50])

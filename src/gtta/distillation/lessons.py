@@ -145,3 +145,14 @@ def distance(planner: Planner, plan: Plan, data: Data, targets: Any) -> float:
     pairs = zip((plan.task.teach(one)[0][0] for one in outcome.each()), targets, strict=True)
     scale = np.asarray(getattr(plan.task, "spread", 1))
     return float(np.mean([(((a - b) / scale) ** 2).mean() for a, b in pairs]))
+
+
+def most_distinct(lessons: Sequence[Lessons], rows: np.ndarray) -> list[Lessons]:
+    """Damage makes a classifier's outputs alike. A teacher that still suffers so is left out."""
+
+    def spread(one: Lessons) -> float:
+        flat = (x.reshape(len(x), -1) for x in one.take(rows)[0])
+        return np.hstack([x[:, :: x.shape[1] // 512 | 1] for x in flat]).var(axis=1).sum()
+
+    spreads = np.array(list(map(spread, lessons)))
+    return [one for one, own in zip(lessons, spreads, strict=True) if own >= 0.9 * spreads.max()]

@@ -9,7 +9,7 @@ import numpy as np
 
 from gtta.committee import Committee
 from gtta.distillation.finetune import Course, fine_tune, from_truth
-from gtta.distillation.lessons import Lessons, Teacher, distance, mean_of
+from gtta.distillation.lessons import Lessons, Teacher, distance, mean_of, most_distinct
 from gtta.distillation.practice import more_rows, practice_views, without_repairs
 from gtta.inputs import Data, InputOptions
 from gtta.inputs.tables import Rows
@@ -109,6 +109,8 @@ class School:
             own = replace(plan, mixture=without_repairs(self.plan.mixture))
             second = Teacher(self._planner_of(start.graduate(learner)), own)
             lessons.append(Lessons(job, "adapted", data, InProcess(second)))
+            if hasattr(plan.task, "classes"):
+                lessons = most_distinct(lessons, data.sample_rows(COMPARED, plan.seed))
             # The training inputs keep the statistics that suit them.
             before = partial(with_buffers_of, learner.model, start.model)
             true = true and replace(true, setting=before)

@@ -41,7 +41,7 @@ class SegCount(Adapter):
         network: Your own segmenter, as a torch module or from `load_model`. A copy is trained. It
             gets RGB floats from 0 to 1, and gives one or two logits for each pixel.
         encoder: For the default network, a pretrained CNN of timm.
-        erosion: Of each object in the masks, in pixels. By default, a third of its inner radius.
+        erosion: Of each object in the masks, in pixels. By default, 45% of its inner radius.
         second_erosion: Of the predicted map, in pixels. By default the validation images choose it.
         steps: Of training, each on 8 crops.
         device: By default, a GPU if there is one.
@@ -142,7 +142,9 @@ class SegCount(Adapter):
         arrays = {name: to_numpy(x) for name, x in self.network_.state_dict().items()}
         described = {name: getattr(self, name) for name in _SETTINGS}
         described |= {"own": self.network is not None, "scale": self.scale_}
-        write_bundle(path, _FORMAT, _FORMAT_VERSION, described | asdict(self.rule_), arrays)
+        write_bundle(
+            path, _FORMAT, _FORMAT_VERSION, described | {"rule": asdict(self.rule_)}, arrays
+        )
 
     @classmethod
     def load(
@@ -157,7 +159,7 @@ class SegCount(Adapter):
             )
         counter = cls(network, device=device, **{name: saved[name] for name in _SETTINGS})
         counter.scale_ = saved["scale"]
-        counter.rule_ = Rule(*(saved[name] for name in asdict(Rule())))
+        counter.rule_ = Rule(**saved["rule"])
         counter._adapter, torch = counter._build(pretrained=False), require("torch", "images")
         try:
             counter.network_.load_state_dict({k: torch.tensor(x) for k, x in arrays.items()})

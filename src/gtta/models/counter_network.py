@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 _WIDTHS = (48, 24)
+_GAIN = 2  # so that a short training reaches sure logits
 
 
 class UNet(nn.Module):  # type: ignore[misc]
@@ -24,6 +25,10 @@ class UNet(nn.Module):  # type: ignore[misc]
         self.mix = nn.ModuleList(map(_layer, _WIDTHS, _WIDTHS, (3, 3)))
         self.factor = self.encoder.feature_info.reduction()[0]
         self.head = nn.Conv2d(_WIDTHS[-1], self.factor**2, 3, padding=1)
+        # Starting from "background", the features learn to mark cores. The other way round, a core
+        # would be where they are all zero, and its logit could never pass this bias.
+        nn.init.constant_(self.head.bias, -2.5 / _GAIN)
+        nn.init.zeros_(self.head.weight)  # or the pixels of each block would start apart, as specks
         self.register_buffer("mean", torch.zeros(3, 1, 1))
         self.register_buffer("std", torch.ones(3, 1, 1))
 
@@ -34,7 +39,7 @@ class UNet(nn.Module):  # type: ignore[misc]
             self.narrow, self.skip, self.mix, skips[::-1], strict=True
         ):
             x = mix(F.interpolate(narrow(x), found.shape[-2:], mode="bilinear") + skip(found))
-        return F.pixel_shuffle(self.head(x), self.factor)
+        return F.pixel_shuffle(_GAIN * self.head(x), self.factor)
 
 
 def _layer(before: int, after: int, kernel: int) -> nn.Module:

@@ -22,6 +22,7 @@ class ObjectStrategy(Contest):
     changes: ClassVar[Sequence[View]]  # the most promising first
     safe: ClassVar[Sequence[View]]  # those that need no labels
     harm: ClassVar[float]  # the share by which a view alone may be worse than no change
+    head_start: ClassVar[float]  # for not restoring, and for all views over a few
 
     def learners(self) -> Sequence[View]:
         return self.named or [_RESTORE]
@@ -47,19 +48,19 @@ class ObjectStrategy(Contest):
             views = self.named_views()
         else:
             bases = [Plain(), *[_RESTORE] * bool(_RESTORE.damages(statistics))]
-            base = min(bases, key=lambda view: loss(alone(view)))
+            base = best_of(list(map(alone, bases)), loss, self.head_start).steps[0].view
             views = [chained(base, view) for view in (Plain(), *self.changes)][: self.budget]
         whole = min(loss(alone(view)) for view in views if not view.moves)
         views = [view for view in views if loss(alone(view)) <= whole + self.harm * abs(whole)]
         views.sort(key=lambda view: view.moves)  # so that each prefix covers every pixel
         counts = sorted({min(count, len(views)) for count in (1, 2, 4, len(views))}, reverse=True)
-        return best_of([evenly(views[:count]) for count in counts], loss, self.harm / 10)
+        return best_of([evenly(views[:count]) for count in counts], loss, self.head_start)
 
 
 class DetectionStrategy(ObjectStrategy):
     default_budget = 4
     most_inputs = 500
-    harm = 0.1
+    harm, head_start = 0.1, 0.01
     changes = (
         Flip(),
         _sized(1.25),
@@ -73,12 +74,15 @@ class DetectionStrategy(ObjectStrategy):
 
 
 class CountingStrategy(ObjectStrategy):
-    """A counter is trained on every flip and turn, so their mean is expected to help."""
+    """A counter is trained on every flip and turn, so their mean is expected to help.
+
+    A few dozen counts cannot show that, least of all those that chose the plain counter's rule.
+    """
 
     default_budget = 8
     most_inputs = 128
-    benefit_of_doubt = 1.0
-    harm = 1.0
+    benefit_of_doubt = 2.0
+    harm, head_start = 1.0, 0.3
     # Enlarged, small objects that touch come apart.
     changes = safe = tuple(
         chained(view, _sized(1.35)) if place in (0, 2, 5) else view
