@@ -253,6 +253,10 @@ def test_the_commands_agree_with_pycocotools(cli, coco):
     ("change", "message"),
     [
         (lambda text: text[:-20], "cannot be read as COCO"),
+        (
+            lambda text: text.replace(", 22, 22]", ", null, 22]", 1),
+            "box of annotation 1 .*not numbers",
+        ),
         (lambda text: "[]", "cannot be read as COCO"),
         (lambda text: text.replace('"categories"', '"x"'), "'categories' is missing"),
         (lambda text: text.replace("a3.png", "b3.png"), "b3.png.*no such image"),

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from media import write_sound, write_video
+from pictures import as_bytes, classifier, with_marks
 from PIL import Image
 
 from gtta import GTTA, Video, views
@@ -82,6 +83,16 @@ def test_what_is_no_video_is_named(tmp_path):
     ):
         with pytest.raises(ValueError, match=f"{name}.mp4.*{cause}"):
             predict(tmp_path / f"{name}.mp4")
+
+
+def test_a_video_is_unlabelled_data_for_a_student(tmp_path):
+    X, y = with_marks(40, 1)
+    tta = GTTA(classifier(), "classification", views=views.Flip()).fit(X)
+    video = write_video(tmp_path / "a.mp4", list(map(as_bytes, X)))
+    student = tta.distill(Video(video, every=2), epochs=2)
+    assert not student[0].weight.equal(classifier()[0].weight)
+    assert (student(X).argmax(1) == classifier()(X).argmax(1)).float().mean() > 0.8
+    assert tta.evaluate(video, y).inputs == 40
 
 
 def test_the_commands_take_videos(cli, tmp_path):

@@ -22,6 +22,9 @@ def say(message: str) -> None:
 @contextmanager
 def shown() -> Iterator[None]:
     """Show progress bars within this block, if standard error is a terminal or a notebook."""
+    if _display.get():
+        yield
+        return
     from rich.console import Console
     from rich.progress import Progress
 

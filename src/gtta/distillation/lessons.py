@@ -13,6 +13,7 @@ import pyarrow as pa
 from gtta import progress
 from gtta.arrays import to_numpy
 from gtta.inputs import Data
+from gtta.inputs.pictures import Picture, is_picture, open_picture
 from gtta.inputs.tables import Rows
 from gtta.jobs import Job, Runner, spans
 from gtta.plan import Mixture, Plan
@@ -103,7 +104,7 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
     items: list[Any] = []
     labels: list[Any] = []
     waiting: list[tuple[list[Any], int]] = []
-    held = 0
+    held, are_pictures = 0, False
 
     def flush() -> None:
         path = folder / f"{secrets.token_hex(8)}.bytes"
@@ -119,7 +120,9 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
         waiting.clear()
 
     for pair in units:
+        are_pictures = is_picture(pair[0])
         for own, part in zip((items, labels), pair, strict=True):
+            part = open_picture(part) if is_picture(part) else part
             own.append(None if part is None else to_numpy(part))
             if np.ndim(own[-1]) and own[-1].size > 64:
                 waiting.append((own, len(own) - 1))
@@ -127,6 +130,7 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
         if held > _SPOOL_BYTES:
             held = 0
             flush()
+    items = list(map(Picture, items)) if are_pictures else items
     return items, None if all(label is None for label in labels) else labels
 
 

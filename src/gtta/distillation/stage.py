@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gtta import evaluation
+from gtta import evaluation, progress
 from gtta.arrays import to_numpy
 from gtta.distillation.lessons import distance, spooled
 from gtta.distillation.students import COMPARED, Labelled, School
@@ -49,7 +49,7 @@ def distill(
             share = np.clip(0.1 * len(data), 15, COMPARED) / len(data)
             data, held = map(data.take, hold_out(len(data), None, [share], plan.seed))
         identity = _identity(school, data, known)
-        with Job(folder or _temporary_folder(identity), identity) as job:
+        with Job(folder or _temporary_folder(identity), identity) as job, progress.shown():
             student = school.train(job, runner, data, known)
             if validation:
                 report = _measured(school, student, data, validation, metric)

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -74,14 +75,12 @@ class Coco:
         labels = []
         for key in self._images:
             entries = self._annotations[key]
-            if any(np.shape(entry.get("bbox", ())) != (4,) for entry in entries):
-                raise ValueError(f"In {self.path}, an annotation of image {key} has no box.")
-            boxes = np.array([entry["bbox"] for entry in entries], float).reshape(-1, 4)
+            boxes = np.array([_numbers(x, x.get("bbox"), "box", 4) for x in entries]).reshape(-1, 4)
             labels.append(
                 {
                     "boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
                     "labels": np.array([entry["category_id"] for entry in entries]),
-                    "iscrowd": np.array([entry.get("iscrowd", 0) for entry in entries]),
+                    "iscrowd": np.array([_is_crowd(entry) for entry in entries]),
                 }
             )
         return self._paths(list(self._images)), labels
@@ -151,7 +150,7 @@ class Instances:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         ids, shapes = np.zeros(self.size, np.int32), [self._drawn(x) for x in self.entries]
-        crowds = [bool(entry.get("iscrowd")) for entry in self.entries]
+        crowds = list(map(_is_crowd, self.entries))
         # Small objects are drawn last, so that none is hidden.
         for place in sorted(range(len(shapes)), key=lambda i: (not crowds[i], -len(shapes[i]))):
             ids.flat[shapes[place]] = CROWD if crowds[place] else place + 1
@@ -161,7 +160,9 @@ class Instances:
         """The places of its pixels."""
         tools, outline = require("pycocotools.mask", "counting"), entry["segmentation"]
         if isinstance(outline, list):
-            polygons = [points for points in _polygons(outline) if len(points) >= 6]
+            polygons = [
+                _numbers(entry, x, "outline").tolist() for x in _polygons(outline) if len(x) >= 6
+            ]
             if not np.abs(np.concatenate(polygons)).max() < 4 * max(self.size):
                 raise ValueError(f"Annotation {entry.get('id')} lies far outside its image.")
             coded = tools.merge(tools.frPyObjects(polygons, *self.size))
@@ -178,8 +179,20 @@ class Instances:
         return pixels
 
 
+def _numbers(entry: Entry, values: Any, what: str, count: int | None = None) -> np.ndarray:
+    with suppress(ValueError, TypeError):
+        numbers = np.array(values, float)
+        if numbers.shape == (count or numbers.size,) and np.isfinite(numbers).all():
+            return numbers
+    raise ValueError(f"The {what} of annotation {entry.get('id')} is {values!r:.80}, not numbers.")
+
+
 def _polygons(outline: list[Any]) -> list[list[float]]:
     return outline if outline and isinstance(outline[0], list) else [outline]
+
+
+def _is_crowd(entry: Entry) -> bool:
+    return entry.get("iscrowd") in (1, "1")
 
 
 def _has_outline(outline: Any) -> bool:

@@ -216,7 +216,7 @@ class SegCount(Adapter):
             logits, target, weight = pupil._logits(batch[:, :3]), batch[:, 3], batch[:, 4]
             yield torch.nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
 
-        with progress.bar("Training", self.steps) as advance:
+        with progress.shown(), progress.bar("Training", self.steps) as advance:
             train(pupil.network_.train(), self.steps, losses, 0.04, self.seed, advance)
         self._adapter = adapt(start.graduate(pupil._adapter))
 

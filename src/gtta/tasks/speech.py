@@ -1,5 +1,6 @@
 """Speech. An output is what the encoder heard in one view, and a result is a `Transcript`."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -118,7 +119,7 @@ class Speech(ObjectTask):
             raise ValueError(
                 f"The transcript of input {wrong[0]} is {texts[wrong[0]]!r}, not text."
             )
-        return objects(texts)
+        return objects(unicodedata.normalize("NFC", text) for text in texts)
 
     def value(self, result: Any) -> Any:
         return getattr(result, "text", result)
