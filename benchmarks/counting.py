@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -82,7 +83,8 @@ def score_methods(options: Any, condition: str, seed: int) -> list[dict[str, Any
         counts |= {"SegCount": counter.predict(X), "with TTA": tta.predict(X).value}
     if "student" in options.only:
         quick = {"epochs": 1} if options.quick else {}
-        student = tta.distill(unlabelled, labelled=train, validation=validation, **quick)
+        with warnings.catch_warnings(action="ignore"):  # a refused student is the original
+            student = tta.distill(unlabelled, labelled=train, validation=validation, **quick)
         counts["student"] = student.predict(X)
     facts = {"condition": condition, "seed": seed, "seconds": seconds}
     return [facts | {"method": k, "MAE": np.abs(x - true).mean()} for k, x in counts.items()]

@@ -85,9 +85,9 @@ def train(net: nn.Module, images: ImageSet, rate: float, epochs: int, batch: int
         schedule.step()
 
 
-def network(images: ImageSet, kind: str, folder: Path) -> nn.Module:
+def network(images: ImageSet, kind: str, folder: Path, seed: int = 0) -> nn.Module:
     """Trained now, or read from `folder` if it was trained before."""
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     if images.train is None:
         return Classifier(kind, images.classes, PHOTO_SIZE, PHOTO_SIZE).eval()
     if images.task == "segmentation":
@@ -100,7 +100,7 @@ def network(images: ImageSet, kind: str, folder: Path) -> nn.Module:
             Classifier(kind, images.classes, SMALL_SIZE, images.train[0].shape[-1]),
             (2e-3 if kind == "cnn" else 4e-4, 3, 64),
         )
-    path = folder / f"{images.name}-{images.task}-{kind}.safetensors"
+    path = folder / f"{images.name}-{images.task}-{kind}{seed or ''}.safetensors"
     if path.exists():
         load_model(net, path)
     else:

@@ -7,6 +7,7 @@ import detection
 import distill
 import images
 import pandas as pd
+import paper
 import scale
 import speech
 import tables
@@ -75,3 +76,10 @@ def test_speech(tmp_path, monkeypatch):
 def test_scale(capsys):
     scale.main(["--quick", "--only", "rows", "images", "scheduling"])
     assert capsys.readouterr().out.count("ratio") == 3
+
+
+def test_paper(tmp_path):
+    runs = quickly(paper, tmp_path)
+    assert set(runs.part) == set(paper.PARTS)
+    assert runs.value.notna().all()
+    assert runs.groupby("part").method.agg(lambda names: "ours" in set(names)).all()
