@@ -12,11 +12,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 from gtta.errors import GTTAWarning, require
 from gtta.jobs import Shard, run_shard
 
+# By default a worker hands memory back after every call of the model, and profiles itself.
+_LOCAL_SETTINGS = {
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.system-monitor.gil.enabled": False,
+}
 _lock = threading.Lock()
 _loaded: dict[str, Any] = {}  # in a worker: the `GTTA` of the latest run
 
@@ -45,6 +52,7 @@ class Cluster:
         self.client, self.source = client, replace(source, home=str(Path.cwd()))
         self.run, self.submitted = secrets.token_hex(8), 0
         self.addresses: list[str] = []
+        self.running, self.finished = 0, SimpleQueue[Any]()
 
     @property
     def window(self) -> int:
@@ -57,6 +65,10 @@ class Cluster:
         parcel = result.with_suffix(".shard")
         with parcel.open("wb") as file:
             pickle.dump(shard, file, pickle.HIGHEST_PROTOCOL)
+        # One shard for each worker, or some would queue behind a slow one while others stand idle.
+        while self.running >= max(len(self.addresses), 1):
+            self.finished.get()
+            self.running -= 1
         future = self.client.submit(
             work,
             self.run,
@@ -65,8 +77,9 @@ class Cluster:
             str(result),
             self.addresses,
             key=f"gtta-{self.run}-{result.stem}",
-            priority=-self.submitted,
         )
+        future.add_done_callback(self.finished.put)
+        self.running += 1
 
         def wait() -> None:
             for message in future.result():
@@ -83,6 +96,7 @@ def connected(source: Source, workers: int | None, scheduler: str | None) -> Ite
     with ExitStack() as stack:
         address: Any = scheduler
         if scheduler is None:
+            stack.enter_context(require("dask", "dask").config.set(_LOCAL_SETTINGS))
             local = dask.LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,

@@ -150,7 +150,7 @@ def _agree(saved: Any, wanted: Any) -> bool:
 
 def shard_size(done: int, least: int, most: int) -> int:
     """Small at first, so that a short job is shared out too. It never depends on the workers."""
-    return min(max(done // 16, least), most)
+    return min(max(done // 32, least), most)
 
 
 def in_shards(items: Iterable[_Item], least: int, most: int) -> Iterator[list[_Item]]:
