@@ -158,7 +158,7 @@ def test_five_validation_inputs_are_too_few(regression, tree):
 
 
 def test_predict_before_fit_says_what_to_call(tree, regression):
-    with pytest.raises(ValueError, match=r"Call fit\(X_train\) or tune"):
+    with pytest.raises(ValueError, match=r"Call fit\(X_train\), tune"):
         GTTA(tree).predict(regression[0][0])
 
 

@@ -113,7 +113,7 @@ def test_segformer_as_the_network():
         decoder_hidden_size=8,
         **{key: [x] for key, x in lists.items()},
     )
-    fitted = SegCount(SegformerForSemanticSegmentation(config), steps=80).fit(*discs(20, 0))
+    fitted = SegCount(SegformerForSemanticSegmentation(config), steps=250).fit(*discs(20, 0))
     images, masks = discs(10, 1)
     assert np.abs(fitted.predict(images) - true_counts(masks)).mean() < 1
 

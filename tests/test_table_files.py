@@ -64,7 +64,7 @@ def test_text_as_people_save_it(saved, content):
 
 
 def test_other_formats(saved, tmp_path):
-    assert_as_clean(saved(gzip.compress(CLEAN.encode()), "table.CSV.GZ"))
+    assert_as_clean(saved(gzip.compress(CLEAN.encode(), mtime=0), "table.CSV.GZ"))
     table = pd.DataFrame(EXPECTED).iloc[:, ::-1]
     table.to_excel(tmp_path / "table.xlsx", index=False, startrow=2)
     assert_as_clean(tmp_path / "table.xlsx")
@@ -102,7 +102,7 @@ def test_a_date_that_reads_two_ways_is_refused(saved):
         (CLEAN + "1,2\n", "a.csv", "Expected 3 columns, got 2"),
         (CLEAN.replace("city", "town"), "a.csv", "no column 'city'"),
         ("id,lot area,city,city\n1,2,a,b\n", "a.csv", "2 columns named 'city'"),
-        (gzip.compress(CLEAN.encode())[:-20], "a.csv.gz", "cannot be read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "a.csv.gz", "cannot be read"),
         (CLEAN, "a.xlsx", "cannot be read"),
         (CLEAN, "a.parquet", "cannot be read"),
     ],
