@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 import pandas as pd
 import table_peers
 import torch
-from common import parse, show, updated
+from common import best_times, parse, show, updated
 from image_models import network
 from image_sets import DAMAGES, damaged, image_set
 from images import DAMAGED_TEST, error
@@ -72,7 +73,11 @@ def on_table(options: Any, table: Table, kind: str, seed: int) -> list[dict[str,
     softs["teacher"] = lambda X: tta.predict(X).mean
     held = [(own, (t[:, None] == model.classes_) * 1.0 if classify else t) for own, t in held]
     case = {"part": "tables", "task": table.task, "set": table.name, "model": kind, "seed": seed}
-    return [case | {"method": name} | scores(soft, *held) for name, soft in softs.items()]
+    times = best_times([partial(soft, held[1][0]) for soft in softs.values()], 3)
+    return [
+        case | {"method": name, "seconds": seconds} | scores(soft, *held)
+        for (name, soft), seconds in zip(softs.items(), times, strict=True)
+    ]
 
 
 def on_images(options: Any, name: str, damage: str, seed: int) -> list[dict[str, Any]]:
@@ -114,27 +119,29 @@ def on_images(options: Any, name: str, damage: str, seed: int) -> list[dict[str,
     return rows
 
 
-def summarise(runs: pd.DataFrame) -> None:
-    def change(part: pd.DataFrame, values: str) -> pd.DataFrame:
-        wide = part.pivot(index=["task", "model", "set", "seed"], columns="method", values=values)
-        relative = 100 * (wide.div(wide.original, axis=0) - 1).drop(columns="original")
-        return relative.groupby(["task", "model", "set"]).mean().dropna(how="all")
+def change(part: pd.DataFrame, values: str, methods: Sequence[str]) -> pd.DataFrame:
+    """From the original (%), as the mean of the splits on which all of these methods were run."""
+    wide = part.pivot(index=["task", "model", "set", "seed"], columns="method", values=values)
+    wide = wide.reindex(columns=["original", *methods]).dropna()
+    relative = 100 * (wide.div(wide.original, axis=0) - 1).drop(columns="original")
+    return relative.groupby(["task", "model", "set"]).mean()
 
-    if len(tables := runs[runs.part == "tables"]):
-        losses = change(tables, "loss")
-        show("Tables: change in squared loss (%), mean of the splits", losses)
-        medians = losses.groupby(["task", "model"]).median()
-        overall = pd.DataFrame({"median": losses.median(), "worst": losses.max()}).T
-        show("Medians", pd.concat([medians, overall]))
-        print(f"Share of the gain kept: {losses.student.median() / losses.teacher.median():.0%}")
-        show(
-            "Classifiers, with a temperature each: median change (%)",
-            change(tables, "tempered").median(),
-        )
-    if len(clean := runs[runs.part == "clean"]):
-        show("Clean images: error (%)", clean.pivot_table("error", "set", "method"))
-        for values in ("error", "loss", "tempered"):
-            show(f"Clean images: change (%) in {values}", change(clean, values), 1)
+
+def summarise(runs: pd.DataFrame) -> None:
+    tables, clean = (runs[runs.part == part] for part in ("tables", "clean"))
+    for methods in (["teacher", "student"], ["teacher", *STUDENTS]):
+        if len(tables) and len(losses := change(tables, "loss", methods)):
+            show("Tables: change in squared loss (%)", losses)
+            overall = pd.DataFrame({"median": losses.median(), "worst": losses.max()}).T
+            show("Medians", pd.concat([losses.groupby(["task", "model"]).median(), overall]))
+            kept = losses.student.median() / losses.teacher.median()
+            print(f"Share of the gain kept: {kept:.0%}")
+            tempered = change(tables, "tempered", methods).median()
+            show("Classifiers, with a temperature each: median change (%)", tempered)
+            times = 1 + change(tables, "seconds", methods).groupby("model").median() / 100
+            show("Median time ÷ the original's", times)
+        for values in ("error", "loss", "tempered") if len(clean) else ():
+            show(f"Clean images: change (%) in {values}", change(clean, values, methods), 1)
     if len(adapted := runs[runs.part.isin(DAMAGES[1:])]):
         show(
             "Adaptation: error (%)",

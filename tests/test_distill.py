@@ -16,11 +16,13 @@ import xgboost
 from pictures import as_bytes, as_saved, classifier, segmenter, with_marks, with_masks
 from PIL import Image
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import make_classification
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -114,8 +116,51 @@ def test_early_stopping_and_declared_categories_carry_over(houses):
         .fit(X[:300])
         .distill(X[300:600], labelled=(X[:300], y[:300]), validation=(X[600:], y[600:]))
     )
-    assert student.n_estimators_ == model.best_iteration_
+    assert student.n_estimators_ == 2 * model.best_iteration_
     assert "declared" in GTTA(student).fit(X).report_.to_dict()["left_alone"]["store"]
+
+
+def test_a_boosters_student_does_not_blow_up_on_rare_classes():
+    X, y = make_classification(
+        2400, 8, n_informative=5, n_classes=4, weights=[0.93, 0.05, 0.017], flip_y=0, random_state=0
+    )
+    model = lightgbm.LGBMClassifier(n_estimators=40, verbose=-1, n_jobs=1).fit(X[:600], y[:600])
+    tta = GTTA(model, views=views.Feature(0.2, n=4)).fit(X[:600])
+    student = tta.distill(X[600:640], labelled=(X[:600], y[:600]))
+    assert np.abs(student.predict(X, raw_score=True)).max() < 20
+
+
+@pytest.mark.parametrize("data", ["regression", "classification"])
+def test_an_mlp_goes_on_from_its_own_weights(request, data):
+    train, validation, test = request.getfixturevalue(data)
+    kind = MLPRegressor if data == "regression" else MLPClassifier
+    model = kind(hidden_layer_sizes=16, learning_rate_init=0.01, early_stopping=True)
+    model.set_params(random_state=0).fit(*train)
+    before = deepcopy(model.coefs_)
+    student = GTTA(model, views=NOISE).fit(train[0]).distill(validation[0][:49], labelled=train)
+    assert student.get_params() == model.get_params()
+    assert np.array_equal(model.coefs_[0], before[0])
+    assert 0.8 < np.corrcoef(student.coefs_[0].ravel(), before[0].ravel())[0, 1] < 0.9999
+    assert loss(student, *test) < 1.1 * loss(model, *test)
+
+
+def test_targets_with_a_large_mean_keep_their_digits(regression):
+    (X, y), _, test = regression
+    model = KNeighborsRegressor(1).fit(X, y + 1.7e9)
+    student = GTTA(model, views=NOISE).fit(X).distill(X[:49], labelled=(X, y + 1.7e9))
+    assert loss(student, test[0], test[1] + 1.7e9) < loss(model, test[0], test[1] + 1.7e9)
+
+
+def test_a_student_that_cannot_be_saved_keeps_its_job(regression, tree, record, tmp_path):
+    X, model = regression[0][0], record(tree.predict)
+    tta = GTTA(model, "regression", views=NOISE).fit(X)
+    options = {"student": KNeighborsRegressor(), "folder": tmp_path / "job"}
+    with pytest.raises(OSError):
+        tta.distill(X[:40], out=tmp_path / "missing" / "student.skops", **options)
+    model.calls.clear()
+    student = tta.distill(X[:40], out=tmp_path / "student.skops", **options)
+    assert sum(map(len, model.calls)) < 40
+    assert np.array_equal(load_model(tmp_path / "student.skops").predict(X), student.predict(X))
 
 
 def test_a_pipelines_fitted_steps_stay(classification):

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
@@ -217,6 +218,7 @@ class GTTA:
         rate: float | None = None,
         folder: str | os.PathLike[str] | None = None,
         runner: Runner | None = None,
+        out: str | os.PathLike[str] | None = None,
     ) -> Any:
         """A new model of the same kind, which has learned the plan's outputs on unlabelled `X`.
 
@@ -230,6 +232,7 @@ class GTTA:
             rate: The largest step of a torch model, as a share of each layer's weights.
             folder: Keeps the work, so that another process can resume it. It is removed at the end.
             runner: Where the teacher's pass runs, such as a `gtta.cluster.Cluster`.
+            out: Where to save the result, in its framework's own safe format.
         """
         from gtta.distillation.stage import distill
         from gtta.distillation.students import School
@@ -244,7 +247,9 @@ class GTTA:
             evaluation.check_labels(plan, *next(self._opened(self._parts(*held, None)))[:2], metric)
         school = School(self.planner, plan, self._options, student, weighted, epochs, rate)
         parts = held and self._opened(self._parts(*held, None))
-        model, self.distill_report_ = distill(school, X, known, parts, metric, folder, runner)
+        model, self.distill_report_ = distill(
+            school, X, known, parts, metric, folder, runner, Path(out) if out else None
+        )
         if self.distill_report_.refusal:
             warnings.warn(self.distill_report_.summary, GTTAWarning, 2)
         return model

@@ -51,7 +51,6 @@ def distill(
     from gtta.cli.opening import open_input
     from gtta.cli.running import Workers
     from gtta.files.atomic import job_folder
-    from gtta.models.export import check_exportable, export
     from gtta.models.specs import load_model
 
     models, where = Models(model, weights, device), Workers(workers, scheduler)
@@ -68,7 +67,6 @@ def distill(
         models.check_output(out, *others)
     models.check_report(report, out, *others)
     start = load_model(student, device=device) if student else None
-    check_exportable(models.committee.originals[0] if start is None else start, out)
     tta, skipped = models.with_plan(plan), list[str]()
     shared = Sources(target or (), ids=id or (), decimal=decimal, category=category, every=every)
 
@@ -98,7 +96,7 @@ def distill(
             read(validation, validation_labels),
         )
         with where.runner(tta, models, out.resolve().parent) as runner:
-            trained = tta.distill(
+            tta.distill(
                 X,
                 labelled=known,
                 validation=held,
@@ -109,10 +107,7 @@ def distill(
                 rate=rate,
                 folder=job_folder(out),
                 runner=runner,
+                out=out,
             )
-    written = {"student": out}
-    if tta.distill_report_.refusal and (student or len(model) > 1):
-        written = {}  # the original is of another kind, and has its own file
-    else:
-        export(trained, out)
+    written = {"student": out} if tta.distill_report_.saved else {}
     show_report(tta.distill_report_, report, written, as_json, [*source.skipped, *skipped])

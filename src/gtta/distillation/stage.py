@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -13,13 +14,14 @@ import numpy as np
 
 from gtta import evaluation, progress
 from gtta.arrays import to_numpy
-from gtta.distillation.lessons import distance, spooled
-from gtta.distillation.students import COMPARED, Labelled, School
+from gtta.distillation.lessons import COMPARED, distance
+from gtta.distillation.spool import spooled
+from gtta.distillation.students import Labelled, School
 from gtta.files.bundles import digest
 from gtta.inputs import Data
 from gtta.jobs import Job, Runner, identity_of
 from gtta.models import adapt
-from gtta.models.refit import can_refit
+from gtta.models.export import check_exportable, export
 from gtta.plan import Mixture
 from gtta.report import DistillReport
 from gtta.splits import hold_out
@@ -37,8 +39,11 @@ def distill(
     metric: Any,
     folder: str | os.PathLike[str] | None,
     runner: Runner | None,
+    out: Path | None,
 ) -> tuple[Any, DistillReport]:
     """`validation` gives parts, as `evaluate` takes them."""
+    if out:
+        check_exportable(school.start, out)
     plan, near = school.plan, Path(folder).resolve().parent if folder else None
     with TemporaryDirectory(prefix=".partial-", dir=near, ignore_cleanup_errors=True) as spool:
         data, held = _opened(school, X, None, Path(spool))[0], None
@@ -55,7 +60,13 @@ def distill(
                 report = _measured(school, student, data, validation, metric)
             else:
                 report = _compared(school, student, held) if held else DistillReport(plan, 0)
-    return (_copy_of_original(school) if report.refusal else student), report
+            # Within the job, so that the training is not lost if this fails.
+            student = _copy_of_original(school) if report.refusal else student
+            is_of_that_kind = school.student is None and not isinstance(student, list)
+            if out and (is_of_that_kind or not report.refusal):
+                export(student, out)
+                report = replace(report, saved=out)
+    return student, report
 
 
 def _opened(school: School, X: Any, y: Any, spool: Path) -> Labelled:
@@ -73,7 +84,7 @@ def _opened(school: School, X: Any, y: Any, spool: Path) -> Labelled:
 def _identity(school: School, data: Data, known: Labelled | None) -> dict[str, Any]:
     student = school.student
     if student is not None:
-        student = type(student).__name__ if can_refit(student) else adapt(student).digest()
+        student = type(student).__name__ if school.refitter else adapt(student).digest()
     return identity_of(school.planner, school.plan) | {
         "student": student,
         "input": digest("", {"X": data.hashes()}),

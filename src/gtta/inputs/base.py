@@ -79,6 +79,7 @@ class Data(ABC):
     labels: Any = None  # where X carries its own, as a DataLoader does
     picks: np.ndarray | None = None  # for each input, the pixels that `condense` keeps
     batch_size: int  # the default number of candidates in one call of the model
+    shard_sizes = (16, 128)  # of a teacher's pass: at first, and at most
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -98,6 +99,10 @@ class Data(ABC):
     @abstractmethod
     def inputs(self) -> Any:
         """These inputs, as an X that can be opened again."""
+
+    def for_practice(self, labelled: Self | None, seed: int) -> "Data":
+        """What a teacher labels for its student: these inputs, and any more that can be made."""
+        return self
 
     def check_whole(self) -> None:  # noqa: B027
         """Refuse an input that must be cut into pieces, which its label could not be."""

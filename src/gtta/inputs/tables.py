@@ -16,6 +16,7 @@ from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, sampl
 from gtta.inputs.columns import Column, describe_column, find_columns, is_whole, plain_values
 from gtta.inputs.containers import CONTAINERS, Container, unpack
 from gtta.inputs.loaders import gather
+from gtta.inputs.neighbours import with_copies
 from gtta.inputs.whole_numbers import adapt_to_model
 
 _PROBE_ROWS = 32
@@ -208,6 +209,8 @@ class TableSchema(Schema):
 
 
 class Rows(Batch, Data):
+    shard_sizes = (8192, 65_536)
+
     def __init__(self, schema: TableSchema, table: Any, values: np.ndarray, positions: np.ndarray):
         super().__init__(values)
         self.schema, self.table, self.positions = schema, table, positions
@@ -225,6 +228,13 @@ class Rows(Batch, Data):
     def inputs(self) -> Any:
         return self.table[:, 0] if self.container.name == "vector" else self.table
 
+    def for_practice(self, labelled: Self | None, seed: int) -> "Rows":
+        rows = self if labelled is None else self.joined(labelled)
+        candidates = with_copies(rows.values, len(self.schema.columns), seed)
+        if len(candidates) == 1:
+            return rows
+        return self.schema.open(rows._table_of(rows.constrain(candidates, bounded=True)), Needs())
+
     def joined(self, other: Self) -> "Rows":
         if not self.container.named:
             return self.schema._rows(self.container, np.concatenate([self.table, other.table]))
@@ -233,7 +243,7 @@ class Rows(Batch, Data):
 
     def as_model_takes(self, rows: np.ndarray) -> Any:
         chosen = self.take(rows)
-        return chosen.ask(lambda table, count: table, chosen.values[None])
+        return chosen._table_of(chosen.values[None])
 
     def hashes(self) -> np.ndarray:
         frame = self.container.to_pandas(self.table)
@@ -264,6 +274,9 @@ class Rows(Batch, Data):
         return candidates
 
     def ask(self, model: Ask, candidates: np.ndarray) -> Any:
+        return model(self._table_of(candidates), len(candidates) * len(self))
+
+    def _table_of(self, candidates: np.ndarray) -> Any:
         passes, rows, width = candidates.shape
         numbers = candidates.reshape(passes * rows, width)
         if self.schema.single_precision:
@@ -271,8 +284,7 @@ class Rows(Batch, Data):
         whole = self.schema.bounds[1]
         if whole.any():
             whole = whole & np.isfinite(self.values).all(axis=0)
-        table = self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
-        return model(table, passes * rows)
+        return self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
 
 
 def _check_size(given: Container, table: Any, width: int | None) -> None:

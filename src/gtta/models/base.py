@@ -2,8 +2,8 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,13 @@ from gtta.arrays import is_tensor, to_numpy
 from gtta.boxes import as_boxes
 from gtta.description import Gives, Needs
 from gtta.errors import some
+
+Save = Callable[[Any, str], Any]  # a model, to a path
+
+
+class Refitter(NamedTuple):
+    fit: Callable[[Any, Any, Any], Any]  # X, y and weights or None, to a new model
+    takes_weights: bool
 
 
 class Adapter(ABC):
@@ -30,6 +37,21 @@ class Adapter(ABC):
     @abstractmethod
     def __call__(self, X: Any) -> Any: ...
 
+    @staticmethod
+    def refitter(model: Any) -> Refitter | None:
+        """How to fit a new model like this one, which may be unfitted. None if there is no way."""
+        return None
+
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        """Its framework's safe formats, by the name's suffix. An empty one stands for a folder."""
+        return {}
+
+    @property
+    def learns(self) -> bool:
+        """Whether it has weights that can be fine-tuned."""
+        return False
+
     def digest(self) -> str | None:
         """Of a network's weights."""
         if not hasattr(self.model, "state_dict"):
@@ -40,8 +62,8 @@ class Adapter(ABC):
         return total.hexdigest()
 
     def learner(self) -> Any:
-        """An adapter of a copy whose outputs have gradients. None if the model has none."""
-        return None
+        """An adapter of a copy whose outputs have gradients."""
+        raise NotImplementedError
 
     def graduate(self, learner: Any) -> Any:
         """The trained copy, as a model of this one's kind."""

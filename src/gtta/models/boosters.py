@@ -2,12 +2,16 @@
 
 import json
 import re
+from abc import abstractmethod
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gtta.description import Gives, Needs
-from gtta.models.base import Adapter, comes_from
+from gtta.models.base import Adapter, Refitter, Save, comes_from
+from gtta.models.student_settings import MORE_TREES, NEUTRAL, roomier
 
 
 def needs_of(model: Any) -> Needs | None:
@@ -28,6 +32,35 @@ def has_several_targets(model: Any) -> bool:
     return (
         int(json.loads(booster.save_config())["learner"]["learner_model_param"]["num_target"]) > 1
     )
+
+
+def defaults_of(model: Any) -> dict[str, Any]:
+    """Of the settings that a student changes, where the model leaves them unset."""
+    if comes_from(model, "xgboost"):
+        return {"max_depth": 6, "learning_rate": 0.3, "reg_lambda": 1, "n_estimators": 100}
+    own = {"num_leaves": 31, "learning_rate": 0.1, "reg_lambda": 0}
+    return own if comes_from(model, "lightgbm") else {}
+
+
+def trees_of(model: Any) -> dict[str, int]:
+    """As a setting, for an estimator that stopped early."""
+    if comes_from(model, "xgboost") and hasattr(model, "best_iteration"):
+        return {"n_estimators": model.best_iteration + 1}
+    best = comes_from(model, "lightgbm") and getattr(model, "best_iteration_", None)
+    return {"n_estimators": best} if best else {}
+
+
+def fit_options_of(model: Any) -> dict[str, Any]:
+    needs = hasattr(model, "booster_") and needs_of(model)
+    return {"categorical_feature": sorted(needs.categorical)} if needs and needs.categorical else {}
+
+
+def formats_of(model: Any) -> dict[str, Save]:
+    def save(model: Any, path: str) -> None:
+        getattr(model, "booster_", model).save_model(path)
+
+    suffixes = {"lightgbm": [".txt"], "xgboost": [".json", ".ubj"], "catboost": [".cbm"]}
+    return {x: save for name, own in suffixes.items() if comes_from(model, name) for x in own}
 
 
 def _needs(names: list[str], unnamed: str, categorical: list[int], levels: dict[Any, Any]) -> Needs:
@@ -59,7 +92,19 @@ def _xgboost_needs(booster: Any) -> Needs:
     return _needs(names, "f{}", categorical, levels)
 
 
-class LightGBMBooster(Adapter):
+class Booster(Adapter):
+    formats = staticmethod(formats_of)
+
+    @classmethod
+    def refitter(cls, model: Any) -> Refitter:
+        return Refitter(partial(cls.refitted, model), takes_weights=True)
+
+    @staticmethod
+    @abstractmethod
+    def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any: ...
+
+
+class LightGBMBooster(Booster):
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "lightgbm") and hasattr(model, "model_to_string")
@@ -76,8 +121,20 @@ class LightGBMBooster(Adapter):
     def __call__(self, X: Any) -> Any:
         return self.model.predict(X)
 
+    @staticmethod
+    def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
+        import lightgbm
 
-class XGBoostBooster(Adapter):
+        dropped = {*NEUTRAL, "num_iterations", "categorical_feature", "categorical_column"}
+        settings = {key: value for key, value in model.params.items() if key not in dropped}
+        categorical = sorted(_lightgbm_needs(model).categorical)  # type: ignore[type-var]
+        rows = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categorical)
+        rounds = model.best_iteration if model.best_iteration > 0 else model.current_iteration()
+        settings |= roomier(settings, defaults_of(model))
+        return lightgbm.train(settings, rows, MORE_TREES * rounds)
+
+
+class XGBoostBooster(Booster):
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "xgboost") and hasattr(model, "inplace_predict")
@@ -99,8 +156,31 @@ class XGBoostBooster(Adapter):
         )
         return self.model.predict(matrix, output_margin=self.margins, validate_features=False)
 
+    @staticmethod
+    def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
+        import xgboost
 
-class CatBoost(Adapter):
+        kinds = model.feature_types if isinstance(X, np.ndarray) else None
+        rows = xgboost.DMatrix(X, y, weight=weights, enable_categorical=True, feature_types=kinds)
+        saved = json.loads(model.save_config())["learner"]
+        booster, objective = saved["gradient_booster"], saved["objective"]
+        settings = {"objective": objective.pop("name"), "booster": booster["name"], "verbosity": 0}
+        for part in (
+            *objective.values(),
+            booster.get("gbtree", booster).get("tree_train_param", {}),
+        ):
+            settings |= part if isinstance(part, dict) else {}
+        settings = {k: x for k, x in settings.items() if k not in NEUTRAL and x not in ("()", "")}
+        if "eta" in settings:
+            own = {
+                "max_depth": int(settings["max_depth"]),
+                "learning_rate": float(settings.pop("eta")),
+            }
+            settings |= own | roomier(own, {"lambda": settings["lambda"], "reg_lambda": 0})
+        return xgboost.train(settings, rows, MORE_TREES * model.num_boosted_rounds())
+
+
+class CatBoost(Booster):
     @staticmethod
     def accepts(model: Any) -> bool:
         return comes_from(model, "catboost")
@@ -123,3 +203,15 @@ class CatBoost(Adapter):
         if self.gives.task == "regression":
             return self.model.predict(X)
         return self.model.predict(X, prediction_type="Probability")
+
+    @staticmethod
+    def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
+        dropped = {*NEUTRAL, "class_weights", "auto_class_weights", "use_best_model", "od_wait"}
+        settings = {k: x for k, x in deepcopy(model.get_params()).items() if k not in dropped}
+        fresh = (
+            type(model)(settings) if type(model).__name__ == "CatBoost" else type(model)(**settings)
+        )
+        categorical = model.get_cat_feature_indices() if model.is_fitted() else None
+        return fresh.set_params(allow_writing_files=False).fit(
+            X, y, cat_features=settings.get("cat_features", categorical), sample_weight=weights
+        )

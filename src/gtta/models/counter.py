@@ -23,6 +23,7 @@ from gtta.inputs.pictures import picture_pixels, prepare
 from gtta.inputs.tiles import by_tiles
 from gtta.inputs.video import is_video
 from gtta.models import Adapter, adapt, select_output
+from gtta.models.base import Save
 from gtta.models.hubs import on_device
 from gtta.models.preprocessing import Preprocessed
 from gtta.models.torch import TorchModule
@@ -126,6 +127,14 @@ class SegCount(Adapter):
         maps = self._logits(resize(X, scaled_size(size, self.scale_))).sigmoid()
         maps = maps if has_gradient(maps) else to_numpy(maps)
         return objects(CoreMap(x, size, self.rule_, self.scale_, self.erosion) for x in maps)
+
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        return {".safetensors": SegCount.save}
+
+    @property
+    def learns(self) -> bool:
+        return True
 
     def learner(self) -> Self:
         other = copy(self)

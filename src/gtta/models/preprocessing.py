@@ -13,7 +13,8 @@ import numpy as np
 from gtta.arrays import Array, Constant
 from gtta.description import Gives, Preparation
 from gtta.geometry import resize
-from gtta.models.base import Adapter
+from gtta.models.base import Adapter, Save
+from gtta.models.torch import save_weights
 
 _FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3}
 
@@ -103,9 +104,19 @@ class Preprocessed(Adapter):
     def __call__(self, X: Any) -> Any:
         return self.network(self.preprocess(X))
 
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        if model.processor:
+            return {"": save_pretrained}
+        weights = {".safetensors": lambda model, path: save_weights(model.model, path)}
+        return {"": _save_timm} | weights if model.learns else {}
+
+    @property
+    def learns(self) -> bool:
+        return self.network.learns
+
     def learner(self) -> Any:
-        inner = self.network.learner()
-        return inner and type(self)(inner, self.recipe, self.gives, self.processor)
+        return type(self)(self.network.learner(), self.recipe, self.gives, self.processor)
 
     def graduate(self, learner: Any) -> Any:
         inner = type(self.network)(self.network.graduate(learner.network))
@@ -121,3 +132,16 @@ class Preprocessed(Adapter):
         images = images - self._mean.beside(images)
         images *= self._gain.beside(images)
         return images[:, [2, 1, 0]] if self.recipe.reverses_colours else images
+
+
+def _save_timm(model: Any, path: str) -> None:
+    from timm.models._hub import save_for_hf
+
+    names = model.gives.classes
+    settings = None if names is None else {"label_names": names.tolist()}
+    save_for_hf(model.model, path, settings, safe_serialization=True)
+
+
+def save_pretrained(model: Any, path: str) -> None:
+    model.model.save_pretrained(path)
+    model.processor.save_pretrained(path)

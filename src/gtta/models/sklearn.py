@@ -1,14 +1,15 @@
 """scikit-learn's estimators and pipelines, and whatever else has their methods."""
 
-from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gtta.description import Gives, Needs
-from gtta.models import boosters
-from gtta.models.base import Adapter
+from gtta.errors import require
+from gtta.models import boosters, sklearn_students
+from gtta.models.base import Adapter, Refitter, Save
+from gtta.models.sklearn_parts import declared_categories, last_step, unwrap
 
 # These have a decision rule of their own, which their probabilities do not show.
 _OWN_RULE = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
@@ -31,6 +32,22 @@ class Estimator(Adapter):
         # The targets of a multi-output classifier, side by side.
         return np.hstack(result) if isinstance(self.gives.classes, list) else result
 
+    @staticmethod
+    def refitter(model: Any) -> Refitter | None:
+        return sklearn_students.refitter(model) if _is_estimator(model) else None
+
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        return {".skops": _save_skops} | boosters.formats_of(model) if _is_estimator(model) else {}
+
+
+def _is_estimator(model: Any) -> bool:
+    return hasattr(model, "fit") and hasattr(model, "get_params")
+
+
+def _save_skops(model: Any, path: str) -> None:
+    require("skops.io", "skops").dump(model, path)
+
 
 def _describe_output(model: Any) -> Gives:
     from sklearn.base import BaseEstimator, is_regressor
@@ -46,7 +63,7 @@ def _describe_output(model: Any) -> Gives:
         return (
             Gives("classification", "probabilities") if hasattr(model, "predict_proba") else Gives()
         )
-    last = _last_step(model)
+    last = last_step(model)
     if isinstance(classes, list) and np.ndim(classes[0]) == 1:
         if not hasattr(model, "predict_proba"):
             raise TypeError("A classifier of several targets needs a predict_proba method.")
@@ -76,78 +93,9 @@ def _describe_input(model: Any) -> Needs:
         needs = Needs(tuple(names), width, "frame")
     if not width:
         return needs
-    declared = list(_declared(direct, list(needs.columns or range(width))))
+    declared = list(declared_categories(direct, list(needs.columns or range(width))))
     return replace(
         needs,
         categorical=frozenset(column for column, _ in declared),
         text={column: strings for column, strings in declared if strings},
     )
-
-
-def _declared(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, list[str]]]:
-    """The columns that `step` reads as categories, each with the strings among its levels."""
-    step = unwrap(step)
-    if hasattr(step, "steps"):
-        for _, part in step.steps:
-            if part not in (None, "passthrough"):
-                yield from _declared(part, columns)
-                columns = _columns_after(part, columns)
-    elif hasattr(step, "transformers_"):
-        for _, part, selection in step.transformers_:
-            yield from _declared(part, _selected(step, selection, columns))
-    elif hasattr(step, "categories_"):
-        for column, levels in zip(columns, step.categories_, strict=False):
-            yield column, [level for level in levels if isinstance(level, str)]
-    elif getattr(step, "is_categorical_", None) is not None:
-        yield from (
-            (c, []) for c, is_it in zip(columns, step.is_categorical_, strict=False) if is_it
-        )
-    elif type(step).__name__ == "CategoricalNB":
-        yield from ((column, []) for column in columns)
-    elif (needs := boosters.needs_of(step)) is not None:
-        yield from ((c, []) for place, c in enumerate(columns) if place in needs.categorical)
-    else:  # unions, and ensembles such as voting, stacking and calibration
-        parts = [part for _, part in getattr(step, "transformer_list", [])]
-        parts += [c.estimator for c in getattr(step, "calibrated_classifiers_", [])[:1]]
-        parts += list(getattr(step, "named_estimators_", {}).values())
-        for part in parts:
-            yield from _declared(part, columns)
-
-
-def _selected(transformer: Any, selection: Any, columns: list[Hashable]) -> list[Hashable]:
-    """The columns that a ColumnTransformer gives to one of its parts."""
-    if len(columns) != transformer.n_features_in_:
-        return []
-    import pandas as pd
-
-    places = pd.Series(range(len(columns)), getattr(transformer, "feature_names_in_", None))
-    keys = (
-        [selection.start, selection.stop] if isinstance(selection, slice) else np.ravel(selection)
-    )
-    by_name = any(isinstance(key, str) for key in keys)
-    return [columns[i] for i in np.ravel((places.loc if by_name else places.iloc)[selection])]
-
-
-def _columns_after(step: Any, columns: list[Hashable]) -> list[Hashable]:
-    """Which of the user's columns each output of `step` is, traced by name. None: a new one."""
-    try:
-        names = getattr(step, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
-        origins = dict(zip(names, columns, strict=True))
-        return [origins.get(name.rpartition("__")[2]) for name in step.get_feature_names_out()]
-    except (AttributeError, ValueError):
-        return columns  # most steps without names work on each column in place
-
-
-def unwrap(model: Any, targets: bool = True) -> Any:
-    """The estimator within a freeze or a search, and with `targets` within a change of targets."""
-    if type(model).__name__ == "FrozenEstimator":
-        return unwrap(model.estimator, targets)
-    for attribute in ("best_estimator_", "regressor_")[: 1 + targets]:
-        if hasattr(model, attribute):
-            return unwrap(getattr(model, attribute), targets)
-    return model
-
-
-def _last_step(model: Any) -> Any:
-    model = unwrap(model)
-    return _last_step(model.steps[-1][1]) if hasattr(model, "steps") else model

@@ -11,7 +11,7 @@ import numpy as np
 
 from gtta.arrays import is_tensor
 from gtta.description import Needs
-from gtta.models.base import Adapter, comes_from
+from gtta.models.base import Adapter, Save, comes_from
 
 _lock = threading.Lock()
 _borrowed: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running calls, and its own mode
@@ -39,8 +39,11 @@ def evaluating(module: Any) -> Iterator[None]:
                     layer.training = True
 
 
-def has_weights(model: Any) -> bool:
-    return TorchModule.accepts(model) and next(model.parameters(), None) is not None
+def save_weights(module: Any, path: str) -> None:
+    import torch
+    from safetensors.torch import save_model
+
+    save_model(deepcopy(module).to(memory_format=torch.contiguous_format), path)
 
 
 class TorchModule(Adapter):
@@ -71,16 +74,22 @@ class TorchModule(Adapter):
             with torch.no_grad(), evaluating(self.model):
                 yield
 
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        return {".safetensors": save_weights}
+
+    @property
+    def learns(self) -> bool:
+        return self._weight() is not None
+
     def learner(self) -> Any:
-        if (weight := self._weight()) is None:
-            return None
         other = copy(self)
         other.model, other.learning = deepcopy(self.model).eval(), True
         other.needs = replace(self.needs, place=self.needs.place and other.place)
         for layer in other.model.modules():
             if hasattr(layer, "bidirectional"):  # cuDNN has no gradient of an RNN in eval mode
                 layer.train().dropout = 0.0
-        if weight.itemsize < 4:  # whose steps would be rounded away
+        if self._weight().itemsize < 4:  # whose steps would be rounded away
             other.model.float()
         if not any(x.requires_grad for x in other.model.parameters()):
             for x in other.model.parameters():

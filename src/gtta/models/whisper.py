@@ -10,6 +10,8 @@ from gtta.arrays import objects, to_numpy
 from gtta.description import Gives, Needs
 from gtta.errors import some
 from gtta.inputs.sounds import Piece, audible, loudness
+from gtta.models.base import Save
+from gtta.models.preprocessing import save_pretrained
 from gtta.models.torch import TorchModule
 from gtta.models.words import align, is_steady, words_of
 from gtta.transcripts import Heard, Tokens, Transcript
@@ -22,10 +24,6 @@ class Whisper(TorchModule):
     """`model` is the bare network of transformers."""
 
     gives = Gives("speech")
-
-    @staticmethod
-    def accepts(model: Any) -> bool:
-        return False  # only load_model knows its tokenizer
 
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__(model)
@@ -51,6 +49,10 @@ class Whisper(TorchModule):
             with self.running():
                 found += self.model.model.encoder(self.to_tensor(np.stack(padded)))[0].unbind()
         return objects(Heard(x, piece, self) for x, (_, piece) in zip(found, clips, strict=True))
+
+    @staticmethod
+    def formats(model: Any) -> dict[str, Save]:
+        return {"": save_pretrained}
 
     def graduate(self, learner: Any) -> Any:
         return type(self)(super().graduate(learner), self.processor)

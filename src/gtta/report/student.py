@@ -1,6 +1,7 @@
 """The report on a student, beside the original and the teacher."""
 
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from gtta.report.summary import Report
@@ -21,6 +22,7 @@ class DistillReport(Report):
 
     refusal: str | None = None  # why a copy of the original was handed out in the student's place
     nearness: float | None = None  # its squared distance from the teacher ÷ the original's
+    saved: Path | None = None
 
     @classmethod
     def of(cls, report: Report) -> Self:

@@ -55,8 +55,7 @@ class Task(ABC):
 
     def predicted(self, outcome: Outcome) -> Prediction:
         """As `finish`, also where the inputs differ in size."""
-        alike = outcome.each() if isinstance(outcome.mean, list) else [outcome]
-        return Prediction.join([self.finish(part) for part in alike])
+        return Prediction.join([self.finish(part) for part in outcome.alike()])
 
     @abstractmethod
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
@@ -74,6 +73,19 @@ class Task(ABC):
     def for_teaching(self) -> Self:
         """With the options under which an outcome holds all that `teach` needs."""
         return self
+
+    def for_another_model(self) -> Self:
+        """Without what was settled for this model alone."""
+        return self
+
+    @property
+    def choices(self) -> np.ndarray | None:
+        """The labels that axis 1 of a soft output stands for. None if it holds no probabilities."""
+        return None
+
+    def distance(self, ours: np.ndarray, theirs: np.ndarray) -> float:
+        """The mean squared one, between two targets that `teach` gave for one input."""
+        return float(np.mean((ours - theirs) ** 2))
 
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
         """For each input, the target for a student, and how far each part of it is trusted."""

@@ -203,6 +203,13 @@ class Classification(Task):
         true = targets[:, 1] if self.multilabel else targets
         return Calibration.of_classes(true, self.finish(outcome).mean, self.multilabel)
 
+    def for_another_model(self) -> Self:
+        return replace(self, output=None)
+
+    @property
+    def choices(self) -> np.ndarray:
+        return _YES_OR_NO.classes if self.multilabel else self.classes
+
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
         return outcome.mean, 1 - outcome.std
 

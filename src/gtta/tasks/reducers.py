@@ -1,7 +1,7 @@
 """Reducers combine a batch's outputs, pass after pass, on NumPy or on torch's device."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -22,6 +22,10 @@ class Outcome:
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
+
+    def alike(self) -> Iterable[Self]:
+        """In parts that each have one shape."""
+        return self.each() if isinstance(self.mean, list) else [self]
 
     def each(self) -> Iterator[Self]:
         for row in zip(*vars(self).values(), strict=True):

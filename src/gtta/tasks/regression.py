@@ -119,6 +119,9 @@ class Regression(Task):
             outcome.std.shape
         )
 
+    def distance(self, ours: np.ndarray, theirs: np.ndarray) -> float:
+        return super().distance(ours / self.spread, theirs / self.spread)
+
     def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
         mass = like(weights, outputs) * (1 if covered is None else covered)
         errors = (outputs - like(targets, outputs)) / like(np.array(self.spread), outputs)

@@ -25,6 +25,7 @@ class Strategy(ABC):
     most_unlabelled: ClassVar[int]
     training_batch: ClassVar[int] = 32  # for a student
     training_rate: ClassVar[float] = 0.002
+    trains_on_views: ClassVar[bool] = True
     states_cost: ClassVar[bool] = False
 
     @abstractmethod

@@ -18,6 +18,7 @@ class TableStrategy(Weighing):
     most_inputs = 20_000
     most_unlabelled = 1000
     training_batch, training_rate = 128, 0.02
+    trains_on_views = False  # a student's rows are perturbed already
 
     def learners(self) -> Sequence[View]:
         return self.named or [view for view in candidates(self.budget) if view.n <= self.budget]

@@ -57,6 +57,7 @@ class View(ABC):
     kinds: ClassVar[tuple[str, ...] | None] = None  # of input that it suits; None for all
     n: int = 1  # its number of passes
     moves = False  # whether it moves pixels
+    repairs = False  # whether it undoes damage
     bounded = True  # whether its candidates must be brought back within the inputs' natural bounds
 
     def __post_init__(self) -> None:
@@ -65,6 +66,11 @@ class View(ABC):
     @property
     def parts(self) -> tuple["View", ...]:
         return (self,)
+
+    @property
+    def resizes(self) -> bool:
+        """Whether the model gets its input at another size."""
+        return False
 
     def learn(self, lesson: Lesson) -> None:  # noqa: B027
         """Add to the lesson the statistics that `sampler` will need."""

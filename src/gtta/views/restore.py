@@ -39,6 +39,7 @@ class Restore(View):
     """
 
     kinds = ("image",)
+    repairs = True
 
     _: KW_ONLY
     reference: Any = field(default=None, compare=False, repr=False)

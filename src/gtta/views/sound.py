@@ -135,6 +135,8 @@ class RestoreBands(SoundView):
         denoise: How hard noise is removed, where 1 suits its measured size.
     """
 
+    repairs = True
+
     denoise: float = 1.0
 
     def __post_init__(self) -> None:

@@ -115,6 +115,10 @@ class Scale(Spatial):
         check_range("x", self.x, -1, 1)
         check_range("y", self.y, -1, 1)
 
+    @property
+    def resizes(self) -> bool:
+        return not self.keep_size
+
     def move(self, size: Size, draw: int, seed: int) -> Move:
         if self.keep_size:
             extent = np.divide(size, self.factor)

@@ -1,0 +1,49 @@
+"""New batch-norm statistics, as a student's first step on inputs unlike those of training."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gtta.distillation.lessons import COMPARED, Lessons, distance
+from gtta.inputs import Data
+from gtta.models import Adapter
+from gtta.models.training import renew_batch_norm
+from gtta.plan import Plan
+from gtta.planning import Planner
+from gtta.views import Plain
+
+_NORM_INPUTS = 2000
+
+
+def renewed(
+    start: Adapter, planner_of: Callable[[Adapter], Planner], plan: Plan, data: Data, own: Lessons
+) -> Adapter | None:
+    """A learner with new statistics, if those bring it nearer to the teacher."""
+    learner, sample = start.learner(), data.sample(_NORM_INPUTS, plan.seed)
+    ensemble = planner_of(learner).ensemble(plan)
+    order = np.random.default_rng(plan.seed).permutation(len(sample))
+
+    def feed() -> None:  # in a random order, since inputs often come sorted by class
+        for rows in np.array_split(order, -(-len(order) // max(sample.batch_size, 8))):
+            for batch in sample.take(np.sort(rows)).batches(len(rows)):
+                ensemble.one_pass(batch, Plain(), 0)
+
+    if len(data) < 2 or not renew_batch_norm(learner.model, feed):
+        return None
+    rows = data.sample_rows(COMPARED // (8 if plan.schema.located else 1), plan.seed)
+    before, after = (
+        distance(planner_of(model), plan, data.take(rows), own.take(rows)[0])
+        for model in (start, start.graduate(learner))
+    )
+    return learner if after < before else None
+
+
+def most_distinct(lessons: Sequence[Lessons], rows: np.ndarray) -> list[Lessons]:
+    """Damage makes a classifier's outputs alike. A teacher that still suffers so is left out."""
+
+    def spread(one: Lessons) -> float:
+        flat = (x.reshape(len(x), -1) for x in one.take(rows)[0])
+        return np.hstack([x[:, :: x.shape[1] // 512 | 1] for x in flat]).var(axis=1).sum()
+
+    spreads = np.array(list(map(spread, lessons)))
+    return [one for one, own in zip(lessons, spreads, strict=True) if own >= 0.9 * spreads.max()]
