@@ -25,6 +25,7 @@ from gtta.files.cells import Field
 from gtta.files.outputs import table_writer
 from gtta.files.tables import TableFile
 from gtta.jobs import Job
+from gtta.models.specs import ModelSpecs
 
 
 def prepared(folder: Path, model: Any, passes: int) -> GTTA:
@@ -114,7 +115,7 @@ def _show_growth(what: str, found: dict[int, tuple[float, float]]) -> None:
 def scheduling(folder: Path, shards: int) -> None:
     """The scheduler runs in this process, so this is its cost and the command's together."""
     prepared(folder, DecisionTreeRegressor(), 2)
-    source = Source((str(folder / "model.joblib"),), str(folder / "plan"))
+    source = Source(ModelSpecs([str(folder / "model.joblib")]), str(folder / "plan"))
     with connected(source, 2, None) as cluster:
         job, nothing = (
             Job(folder / "job", {}),

@@ -180,3 +180,13 @@ def test_a_model_that_writes_into_its_input_harms_nothing(X):
     prediction = GTTA([model, model], "regression", views=views.Plain()).fit(X).predict(X)
     np.testing.assert_array_equal(X, before)
     np.testing.assert_array_equal(prediction.value, 2 * X[:, 0])
+
+
+def test_numbers_for_classes_that_are_named_by_digits():
+    task = Classification(classes=np.array(sorted(map(str, range(12)))))
+    with pytest.raises(ValueError, match=r"names of the classes .* or their places"):
+        task.targets([2, 3, 10])
+    assert task.targets(["2", "10"]).argmax(1).tolist() == [4, 2]
+    years = Classification(classes=np.array(["1990", "2000"]))
+    assert years.targets([2000, 1990]).argmax(1).tolist() == [1, 0]
+    assert years.targets([1, 0]).argmax(1).tolist() == [1, 0]

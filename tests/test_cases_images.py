@@ -55,7 +55,7 @@ def test_tiles_join_exactly(record, rng, size):
     assert {call.shape[2:] for call in model.calls} == {(4, 4)}
 
 
-@pytest.mark.parametrize("view", [views.Scale(0.75), views.Scale(1.3), views.Crop(0.6, x=1)])
+@pytest.mark.parametrize("view", [views.Scale(0.75), views.Scale(1.3), views.Scale(1.6, x=1)])
 def test_a_scale_keeps_the_inputs_size(record, view):
     model, X = record(brightness), scenes(2, 128)
     GTTA(model, "regression", views=view).fit(X).predict(X)

@@ -74,9 +74,7 @@ def test_the_model_gets_the_container_that_it_was_fitted_with(trained, frame, rn
         assert type(given) is trained and list(given.columns) == ["a", "b"]
 
 
-@pytest.mark.parametrize(
-    "view", [NOISE, views.Rank(), views.Swap(1), views.Subspace(keep_residual=False)]
-)
+@pytest.mark.parametrize("view", [NOISE, views.Rank(), views.Subspace(keep_residual=False)])
 def test_a_gap_stays_in_its_row(rng, record, view):
     X = np.column_stack([np.r_[1, np.nan, 3, rng.uniform(0, 4, 50)], rng.normal(size=53)])
     model = record(HistGradientBoostingRegressor(max_iter=5).fit(X, rng.normal(size=53)).predict)

@@ -21,6 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import gtta
 from gtta import GTTA
+from gtta.cli.common import task_from
 
 MODEL, PLAN = ("-m", "model.joblib"), ("--plan", "plan.gtta")
 
@@ -188,3 +189,11 @@ def test_the_demo_reports_every_split(cli):
     text = cli("demo")
     assert len(re.findall(r"^ +\d +\d+ +\d+ +[+-]", text, re.MULTILINE)) == 5
     assert re.search(r"^ +mean +\d+ +\d+ +-\d", text, re.MULTILINE)
+
+
+def test_options_of_another_task_are_refused():
+    assert task_from(tile=64, classes=["a", "b"]).name == "segmentation"
+    assert task_from("regression", tile=None, classes=[], multilabel=False).name == "regression"
+    for name, option in (("regression", "tile"), ("detection", "tile"), ("counting", "classes")):
+        with pytest.raises(ValueError, match=f"{name} does not take --{option[:4]}"):
+            task_from(name, **{option: 64})

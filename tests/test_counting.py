@@ -1,4 +1,5 @@
 import json
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 from scipy import ndimage
 
 from gtta import GTTA, Coco, Counting, SegCount, Video, views
+from gtta.counter_training import train_counter
 from gtta.counting.cores import CROWD, Rule, cores, target_map
 from gtta.counting.instances import count_instances, read_instances
 from gtta.splits import hold_out
@@ -150,6 +152,28 @@ def test_counts_or_masks_tune_and_calibrate_alike(tmp_path):
     assert np.mean((low <= true_counts(masks)) & (true_counts(masks) <= high)) > 0.8
 
 
+@pytest.mark.parametrize("cached", [True, False])
+def test_each_image_is_scored_by_the_counter_that_held_it_out(monkeypatch, cached):
+    monkeypatch.setattr(Counting, "can_cache", lambda self, pixels: cached)
+    blind, (X, masks), folds = copy(counter()), discs(20, 3), np.arange(20) % 2
+    blind.rule_ = Rule(least_area=10**6)
+    counts = np.where(folds, 0, counter().predict(X))
+    y = pd.DataFrame({"count": true_counts(masks)})
+    report = GTTA([counter(), blind], budget=1).tune(X, y, folds=folds).report_
+    assert report.scores["MAE"]["plain"] == pytest.approx(np.abs(counts - y["count"]).mean())
+
+
+def test_a_failure_after_training_keeps_the_counter(tmp_path, monkeypatch):
+    fresh = SegCount(counter().network, steps=2)
+    with pytest.raises(ValueError, match="budget"):
+        train_counter(fresh, *discs(12, 0), None, tmp_path / "out", budget=0)
+    assert not hasattr(fresh, "rule_")
+    monkeypatch.setattr(GTTA, "tune", None)
+    with pytest.raises(TypeError):
+        train_counter(fresh, *discs(12, 0), None, tmp_path / "out")
+    assert SegCount.load(tmp_path / "out/counter.safetensors", fresh.network).rule_ == fresh.rule_
+
+
 def test_what_lies_in_a_crowd_is_not_wrong():
     images, masks = discs(6, 6)
     masks = [np.where(mask == 1, CROWD, mask) for mask in masks]
@@ -278,6 +302,8 @@ def test_two_commands_lead_from_frames_to_counts(cli):
     assert [frame.time for frame in Video("marked.mp4")] == pytest.approx(table.time.tolist())
     assert Path("counts.csv.png").read_bytes().startswith(b"\x89PNG")
     assert not Path("counts.csv.job").exists()
+
+    assert "MAE" in cli("evaluate", "frames", "--masks", "masks", "-m", "counter", *NETWORK)
 
     Path("frames", "broken.png").write_text("?")
     said = cli("count", "run", "frames", *NETWORK, "--overlay", "marked", "-o", "all.csv", code=3)

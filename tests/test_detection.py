@@ -113,7 +113,7 @@ def test_every_move_is_undone(view):
 
 def test_a_crop_has_no_say_on_what_it_cut_and_padding_adds_no_box():
     X = scene((2, 20, 20, 40))[None]
-    for view in (views.Crop(0.8), views.Scale(0.6)):
+    for view in (views.Scale(1.25), views.Scale(0.6)):
         found = predict(bright, X, [views.Plain(), view]).value[0]
         assert found["boxes"] == pytest.approx(np.array([[2, 20, 20, 40]]), abs=1)
         assert found["scores"] == pytest.approx([0.9])

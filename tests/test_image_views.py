@@ -15,7 +15,7 @@ WARPS = [
     views.Shift(0.1, -3),
     views.Scale(0.8, x=0.5),
     views.Scale(1.5, keep_size=False),
-    views.Crop(0.7, y=-1),
+    views.Scale(1.4, y=-1),
     views.Chain(views.Turn(), views.Shift(3), views.Scale(1.2, x=1), views.Flip()),
     *(views.Torchvision(name, n=2) for name in ("crop", "perspective", "elastic", "rotation")),
 ]

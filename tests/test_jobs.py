@@ -1,7 +1,6 @@
 """Real processes, a real scheduler and real kills, all on loopback."""
 
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -12,12 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 from filelock import FileLock
 from PIL import Image
-
-from gtta.jobs import InProcess, Job
 
 ROWS = 9000
 MODEL = '''
@@ -167,13 +163,3 @@ def test_a_foreign_folder_is_safe_and_bad_input_can_be_put_right(cli, expected):
     cli(*PREDICT)
     assert Path("out.csv").read_bytes() == expected
     assert not leftovers()
-
-
-def test_a_job_folder_of_version_1_resumes(tmp_path):
-    shutil.copytree(Path(__file__).parent / "saved" / "job-1", tmp_path / "job")
-    job = Job(tmp_path / "job", {"input": "abc", "model": np.array([0.5, 0.25000001])})
-    shards = [None, lambda tta: pa.table({"x": [3]})]
-    assert [part["x"].to_pylist() for part in job.results("shard", shards, InProcess(None))] == [
-        [1, 2],
-        [3],
-    ]

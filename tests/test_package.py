@@ -45,8 +45,9 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 LAYERS = """
     limits errors progress arrays description splits geometry subspace conformal prediction boxes
     inputs transcripts restoration views counting tasks plan comparison labels files jobs models
-    committee ensemble tuning report planning sweeps evidence evaluation validation calibration
-    distillation module api estimators cluster cli __main__
+    committee ensemble tuning planning sweeps evidence report fitting evaluation validation
+    calibration distillation module arguments api counter_training estimators
+    cluster cli __main__
 """.split()
 # What a layer knows nothing of, although it stands after it.
 STRANGERS = {
@@ -62,7 +63,7 @@ def imports_of(tree):
         if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "gtta":
             names = node.module.split(".")[1:2] or [name.name for name in node.names]
             yield from (name for name in names if name != "__version__")
-        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        else:
             yield from imports_of(node)
 
 

@@ -2,11 +2,20 @@
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 import skops.io
 import torch
 from safetensors.torch import save_model
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.datasets import load_iris
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer
+from sklearn.tree import export_graphviz
 
 from gtta import load_model
 
@@ -23,8 +32,26 @@ def test_files(tmp_path, tree, regression):
         np.testing.assert_array_equal(load_model(path).predict(X), tree.predict(X))
 
 
-def test_a_skops_file_that_could_run_code_is_refused(tmp_path):
-    skops.io.dump(FunctionTransformer(network), tmp_path / "model.skops")
+@pytest.mark.parametrize(
+    "step",
+    [
+        SelectKBest(k=3),
+        SplineTransformer(),
+        make_column_transformer((FunctionTransformer(np.tanh), make_column_selector())),
+    ],
+)
+@pytest.mark.parametrize(
+    "last", [HistGradientBoostingClassifier(max_iter=2), MLPClassifier(4), KNeighborsClassifier()]
+)
+def test_usual_pipelines_load_from_skops(tmp_path, classification, step, last):
+    X, y = pd.DataFrame(classification[0][0]), classification[0][1]
+    skops.io.dump(model := make_pipeline(step, last).fit(X, y), tmp_path / "model.skops")
+    np.testing.assert_array_equal(load_model(tmp_path / "model.skops").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("function", [network, np.load, load_iris, export_graphviz])
+def test_a_skops_file_that_could_run_code_is_refused(tmp_path, function):
+    skops.io.dump(FunctionTransformer(function), tmp_path / "model.skops")
     with pytest.raises(PermissionError, match="could run code"):
         load_model(tmp_path / "model.skops")
 

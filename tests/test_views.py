@@ -23,7 +23,6 @@ VIEWS = [
     views.Subspace("auto", n=4, per_input=True),
     views.Feature(0.3, n=5, distribution="uniform", noise="independent"),
     views.Rank(0.3, n=5),
-    views.Swap(0.3, n=5),
     views.Clip(0.1),
     views.Local(0.5, n=5, pull=0.2),
     views.Focus(0.5, n=5, space="rank", regions=3),
@@ -148,13 +147,10 @@ def test_the_tutorials_vote_mean_and_median(classification, record):
         np.testing.assert_allclose(tta.predict(X).value, expected, atol=1e-12)
 
 
-def test_uniform_noise_is_bounded_and_swaps_come_from_the_column(rng, record):
+def test_uniform_noise_is_bounded(rng, record):
     X = np.column_stack([rng.normal(size=500), rng.uniform(100, 101, 500)])
     noise = candidates(views.Feature(1, distribution="uniform", noise="independent"), X, record) - X
     assert np.abs(noise / X.std(axis=0)).max() == pytest.approx(3**0.5, abs=0.01)
-    swapped = candidates(views.Swap(0.25), X, record)
-    assert (swapped != X).mean() == pytest.approx(0.25)
-    assert (swapped >= X.min(axis=0)).all() and (swapped <= X.max(axis=0)).all()
 
 
 def test_local_noise_has_the_shape_of_the_nearby_rows(rng, record):

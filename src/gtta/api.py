@@ -2,21 +2,22 @@
 
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from gtta import calibration, evaluation, limits
+from gtta import calibration, evaluation, fitting, limits
+from gtta.arguments import ViewLike, as_pair, as_tuple, as_views
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
-from gtta.errors import GTTAWarning, check_choice, check_count, require
+from gtta.errors import GTTAWarning, check_choice, check_count, check_range, require
 from gtta.files.plans import load_plan, save_plan
 from gtta.inputs import Data, InputOptions, stand_ins
 from gtta.inputs.layouts import LAYOUTS
-from gtta.inputs.loaders import check_order, is_loader
+from gtta.inputs.loaders import check_order
 from gtta.inputs.seen import Seen
 from gtta.jobs import Runner
 from gtta.labels import labelled_parts
@@ -29,9 +30,7 @@ from gtta.tasks import Task, named_task
 from gtta.tasks.classification import OUTPUTS
 from gtta.validation import Validation
 from gtta.views import Feature, View
-from gtta.views.base import check_range
-
-ViewLike = View | Callable[..., Any]
+from gtta.views.base import USERS_OWN
 
 
 class GTTA:
@@ -83,13 +82,9 @@ class GTTA:
         if batch_size is not None:
             check_count("batch_size", batch_size, limits.BATCH_SIZE)
         self.model, self.task, self.seed, self.output = model, named_task(task), int(seed), output
-        self._options = InputOptions(
-            () if keep is None else _as_tuple(keep),
-            layout,
-            getattr(task, "tile", None),
-            getattr(task, "overlap", 0.0),
-        )
-        self.planner = Planner(Committee.of(model, select), _named(views), budget, batch_size)
+        kept, own = () if keep is None else as_tuple(keep), self.task and self.task.input_options
+        self._options = InputOptions(kept, layout, **own or {})
+        self.planner = Planner(Committee.of(model, select), as_views(views), budget, batch_size)
         self._ensemble: Ensemble | None = None
 
     def fit(self, X: Any) -> Self:
@@ -97,7 +92,7 @@ class GTTA:
         plan, data = self._learn(X)
         plan = replace(plan, seen={"fit": Seen.of(data.hashes())})
         plan = self.planner.with_statistics(plan, data, training=True)
-        return self._adopt(self.planner.start(plan, data))
+        return self._adopt(fitting.start(self.planner, plan, data))
 
     def inspect(self, X: Any = None) -> Self:
         """Settle the task and the form of the inputs, with the built-in plan and no learning.
@@ -110,7 +105,7 @@ class GTTA:
                 "There is no plan yet. Call fit(X_train), tune(X_val, y_val) or inspect(X) first, "
                 "or on the command line pass --plan."
             )
-        return self._adopt(self.planner.built_in(*self._learn(X)))
+        return self._adopt(fitting.built_in(self.planner, *self._learn(X)))
 
     def tune(
         self,
@@ -137,9 +132,9 @@ class GTTA:
             plan, data = old, self.planner.open(old, X)
         else:
             plan, data = self._learn(X)
-            # What came from the user's own reference images cannot be learned from X.
+            # What came from a view's own inputs cannot be learned from X.
             learned = old.statistics if old else {}
-            plan.statistics.update({k: v for k, v in learned.items() if k.endswith("/own")})
+            plan.statistics.update({k: v for k, v in learned.items() if k.endswith(USERS_OWN)})
         validation = Validation(self.planner, plan, data, max_passes, old)
         y = data.labels if y is None else y
         if y is not None:
@@ -242,7 +237,7 @@ class GTTA:
             check_count("epochs", epochs, 10_000)
         if rate is not None:
             check_range("rate", rate, 1e-9, 1)
-        known, held = _as_pair("labelled", labelled), _as_pair("validation", validation)
+        known, held = as_pair("labelled", labelled), as_pair("validation", validation)
         if held:  # labels that cannot be used fail before the work
             evaluation.check_labels(plan, *next(self._opened(self._parts(*held, None)))[:2], metric)
         school = School(self.planner, plan, self._options, student, weighted, epochs, rate)
@@ -297,19 +292,10 @@ class GTTA:
         cls, path: str | os.PathLike[str], model: Any, *, views: Sequence[ViewLike] = ()
     ) -> Self:
         """Read a plan for the model that it was made with. `views` are your own functions."""
-        plan, settings = load_plan(path, _as_tuple(views))
+        plan, settings = load_plan(path, as_tuple(views))
         settings["views"] = settings["views"] or "auto"
         tta = cls(model, plan.task, seed=plan.seed, **settings)
-        if plan.fingerprint is not None:
-            other = f"{path} was made with another model"
-            try:
-                outputs = tta.planner.on_probe(plan)
-            except Exception as error:
-                raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
-            if outputs.shape != plan.fingerprint.shape or not plan.schema.same_outputs(
-                plan.fingerprint, outputs
-            ):
-                raise ValueError(f"{other}: this one gives other outputs. Tune again for this one.")
+        tta.planner.check_model(plan, path)
         tta.plan_ = plan
         return tta
 
@@ -343,33 +329,3 @@ class GTTA:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_ensemble": None}  # it holds closures, and is made again on demand
-
-
-def _as_tuple(one_or_more: Any) -> tuple[Any, ...]:
-    several = isinstance(one_or_more, Iterable) and not isinstance(one_or_more, str)
-    return tuple(one_or_more) if several else (one_or_more,)
-
-
-def _as_pair(keyword: str, given: Any) -> tuple[Any, Any] | None:
-    if is_loader(given):
-        return given, None
-    if given is not None and not (isinstance(given, tuple | list) and len(given) == 2):
-        raise TypeError(f"{keyword} must be a pair (X, y), or a DataLoader that gives labels.")
-    if given:
-        check_order(given[0], y=given[1])
-    return (given[0], given[1]) if given else None
-
-
-def _named(views: Any) -> tuple[ViewLike, ...] | None:
-    if isinstance(views, str):
-        check_choice("views", views, ("auto",))
-        return None
-    named = _as_tuple(views)
-    if not named:
-        raise ValueError("views is empty. Name at least one, or pass 'auto'.")
-    for view in named:
-        if isinstance(view, type) or not (isinstance(view, View) or callable(view)):
-            raise TypeError(f"{view!r} is no view. Use gtta.views.Rank(0.2) or f(batch, rng).")
-    if (passes := sum(getattr(view, "n", 1) for view in named)) > limits.PASSES:
-        raise ValueError(f"These views have {passes:,} passes; the limit is {limits.PASSES:,}.")
-    return named

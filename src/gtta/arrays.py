@@ -94,3 +94,11 @@ class Constant:
                 else namespace(other).asarray(self.array.copy(), device=other.device)
             )
         return self._moved[key]
+
+
+def by_row(y: Any) -> Any:
+    """Labels whose items, by position, belong to the inputs. A frame's own would be its columns."""
+    if not hasattr(y, "to_numpy"):
+        return y
+    rows = y.to_numpy()
+    return rows[:, 0] if rows.shape[1:] == (1,) else rows

@@ -5,7 +5,7 @@ from typing import Any
 
 from gtta.ensemble import Ensemble
 from gtta.inputs import Data
-from gtta.labels import check_shapes, read_targets, sampled_maps
+from gtta.labels import check_shapes, labelled
 from gtta.plan import Plan
 from gtta.tuning.cache import Cache
 
@@ -13,8 +13,10 @@ _MOST_INPUTS, _MOST_MAPS = 100_000, 1000
 
 
 def calibrate(ensemble: Ensemble, data: Data, y: Any) -> Plan:
-    plan, hashes = ensemble.plan, data.hashes()
-    task, mixture = plan.task, plan.mixture
+    plan, task, mixture = ensemble.plan, ensemble.plan.task, ensemble.plan.mixture
+    if not task.calibrates:
+        raise ValueError(f"There are no intervals or label sets for {task.name}.")
+    hashes = data.hashes()
     for stage, seen in plan.seen.items():
         if share := seen.reused_share(hashes):
             raise ValueError(
@@ -22,12 +24,10 @@ def calibrate(ensemble: Ensemble, data: Data, y: Any) -> Plan:
                 "small. Calibrate on inputs that neither the model nor tuning has seen."
             )
     rows = data.sample_rows(_MOST_MAPS if plan.schema.dense else _MOST_INPUTS, plan.seed)
-    if plan.schema.dense:
-        rows, data, targets = sampled_maps(task, data, y, rows, plan.seed)
-        outcome = Cache([ensemble], data).result(mixture)
-    else:
-        targets = read_targets(task, data, y)[rows]
-        outcome = ensemble.run(data.take(rows), mixture)
+    _, data, targets = labelled(plan, data, y, rows)
+    # Only a cache narrows each map to the pixels that were picked.
+    is_whole = data.picks is None
+    outcome = ensemble.run(data, mixture) if is_whole else Cache([ensemble], data).result(mixture)
     check_shapes(targets, outcome.mean)
     calibration = task.calibration(outcome, targets, mixture.widths)
     return replace(plan, mixture=replace(mixture, calibration=calibration))

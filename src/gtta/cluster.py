@@ -15,8 +15,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from gtta import progress
+from gtta.api import GTTA
 from gtta.errors import GTTAWarning, require
 from gtta.jobs import Shard, run_shard
+from gtta.models.specs import ModelSpecs
 
 # By default a worker hands memory back after every call of the model, and profiles itself.
 _LOCAL_SETTINGS = {
@@ -32,19 +35,9 @@ _loaded: dict[str, Any] = {}  # in a worker: the `GTTA` of the latest run
 class Source:
     """What a worker needs to build a `GTTA`. Paths are relative to `home`."""
 
-    specs: tuple[str, ...]
+    models: ModelSpecs
     plan: str
-    weights: str | None = None
-    device: str | None = None
-    network: str | None = None
     home: str = ""
-
-    def load(self) -> Any:
-        from gtta.api import GTTA
-        from gtta.models.specs import load_model
-
-        options = {"device": self.device, "network": self.network}
-        return GTTA.load(self.plan, [load_model(x, self.weights, **options) for x in self.specs])
 
 
 class Cluster:
@@ -112,8 +105,6 @@ def connected(source: Source, workers: int | None, scheduler: str | None) -> Ite
         except OSError:
             raise OSError(f"No Dask scheduler answers at {scheduler}.") from None
         if not client.nthreads():
-            from gtta import progress
-
             progress.say(f"Waiting for a worker to join {scheduler}.")
             client.wait_for_workers(1)
         try:
@@ -152,17 +143,16 @@ def _load_beside(source: Source, addresses: list[str]) -> Any:
     os.environ.pop("LOKY_MAX_CPU_COUNT", None)
     cores = max(cpu_count() // len(near), 1)
     os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "LOKY_MAX_CPU_COUNT"), str(cores)))
-    if source.device in (None, "cuda") and (gpus := _count_gpus(source)) > 1:
-        source = replace(source, device=f"cuda:{near.index(own) % gpus}")
-    tta = source.load()
+    models = source.models
+    if models.device in (None, "cuda") and (gpus := _count_gpus(models)) > 1:
+        models = replace(models, device=f"cuda:{near.index(own) % gpus}")
+    tta = GTTA.load(source.plan, models.load())
     threadpool_limits(cores)
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(cores)
     return tta
 
 
-def _count_gpus(source: Source) -> int:
-    from gtta.models.specs import takes_gpu
-
-    wanted = (source.device or takes_gpu(source.specs[0])) and find_spec("torch")
+def _count_gpus(models: ModelSpecs) -> int:
+    wanted = models.takes_gpu and find_spec("torch")
     return require("torch", "images").cuda.device_count() if wanted else 0

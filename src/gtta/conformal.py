@@ -96,13 +96,17 @@ class Calibration:
     def quantile(self, level: float) -> np.ndarray:
         if not isinstance(level, Real) or not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-        if self.inputs < (needed := math.ceil(level / (1 - level) - 1e-9)):
+        if self.inputs < (needed := inputs_needed(level)):
             raise ValueError(
                 f"A level of {level:g} needs {needed:,} calibration inputs, and there were "
                 f"{self.inputs:,}."
             )
         share = level * (self.inputs + 1) / self.inputs
         return self.scores[min(math.ceil(share * len(self.scores) - 1e-9), len(self.scores)) - 1]
+
+
+def inputs_needed(level: float) -> int:
+    return math.ceil(level / (1 - level) - 1e-9)
 
 
 def _doubts(mean: np.ndarray, multilabel: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from gtta import progress
-from gtta.arrays import Array, namespace, objects, to_numpy
+from gtta.arrays import Array, namespace, to_numpy
 from gtta.committee import Respond
 from gtta.errors import GTTAWarning, is_out_of_memory, some
 from gtta.geometry import Route, Size
@@ -37,7 +37,7 @@ Fetch = Callable[[np.ndarray, Sequence[View]], Iterator[tuple[np.ndarray, Passes
 
 def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -> Outcome:
     """Run a mixture on the inputs at `positions`, whether a model or a cache gives the outputs."""
-    task = task.under(mixture.is_plain, mixture.beams)
+    task = task.under(mixture.is_plain, dict(mixture.options))
     views = [step.view for step in mixture.steps]
     weights = np.array([step.weight / step.view.n for step in mixture.steps])
     temperatures = np.array([step.temperature for step in mixture.steps])
@@ -92,7 +92,7 @@ class Ensemble:
         return outcome
 
     def one_pass(self, batch: Batch, view: View, draw: int) -> Passes:
-        outputs = self.respond(batch, self._candidates(batch, view, range(draw, draw + 1)))
+        outputs = self.respond(batch, self.candidates(batch, view, range(draw, draw + 1)))
         located = self.plan.schema.located
         return self._moved_back(batch, view, draw, outputs[0]) if located else Passes(outputs)
 
@@ -160,7 +160,7 @@ class Ensemble:
         def fetch(rows: np.ndarray, views: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
             batch = whole if len(rows) == len(whole) else whole.take(rows)
             for call in _calls([view.n for view in views], max(size // len(batch), 1)):
-                parts = [(self._candidates(batch, views[i], draws), i, draws) for i, draws in call]
+                parts = [(self.candidates(batch, views[i], draws), i, draws) for i, draws in call]
                 # A turn or a new size changes an image's shape, and then needs a call of its own.
                 for _, alike in groupby(parts, lambda part: part[0].shape[1:]):
                     arrays, places, spans = zip(*alike, strict=True)
@@ -180,7 +180,7 @@ class Ensemble:
 
         return fetch
 
-    def _candidates(self, batch: Batch, view: View, draws: range) -> Array:
+    def candidates(self, batch: Batch, view: View, draws: range) -> Array:
         if view not in self._samplers:
             self._samplers[view] = view.sampler(self.plan.statistics, self.plan.seed)
         candidates = self._samplers[view](batch, draws)
@@ -188,9 +188,8 @@ class Ensemble:
 
     def _moved_back(self, batch: Batch, view: View, draw: int, output: Array) -> Passes:
         route = self._route(view, tuple(batch.values.shape[-2:]), draw)
-        if not self.plan.schema.dense:
-            return Passes(objects(found.moved_back(route) for found in output)[None])
-        return Passes(route.undo(output)[None], route.covered and route.covered.beside(output))
+        output, covered = self.plan.task.moved_back(output, route)
+        return Passes(output[None], covered)
 
     def _find_route(self, view: View, size: Size, draw: int) -> Route:
         return Route(size, view.route(size, draw, self.plan.seed))

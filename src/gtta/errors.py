@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -59,3 +59,8 @@ def require(module: str, extra: str) -> Any:
         raise ImportError(
             f'This needs {module}. In gtta\'s source folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def check_range(keyword: str, value: Any, low: float = 0, high: float = 1e6) -> None:
+    if not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{keyword} must be a number from {low:g} to {high:g}, not {value!r}.")

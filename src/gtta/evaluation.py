@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from gtta import progress
-from gtta.comparison import Tally
+from gtta.comparison import Tally, compare
 from gtta.ensemble import Ensemble
 from gtta.evidence import Evidence
 from gtta.inputs import Data
-from gtta.labels import check_shapes, read_maps, read_targets, sampled_maps
+from gtta.labels import check_shapes, labelled, read_maps, read_targets
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
-from gtta.report import Report, measured
+from gtta.report import Report
 from gtta.splits import one_for_each, read_groups
 from gtta.tasks.reducers import Outcome
 
@@ -83,12 +83,36 @@ def evaluate(
     )
 
 
+def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Report:
+    """The tally is of "plain" and "tta", and of "temperature" where one was fitted."""
+    metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
+    scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
+    own = records[metric]
+    if metric.higher_is_better and scores[metric.label]["plain"] == 0:
+        note = (
+            f"The plain model's {metric.label} is 0. Check its labels, and the form of its inputs."
+        )
+        facts["notes"] = (note, *facts.get("notes", ()))
+    change, beyond, student = (
+        compare(metric, own[before], own[after], groups) if {before, after} <= own.keys() else None
+        for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))
+    )
+    return Report(
+        plan,
+        len(groups),
+        metric=metric.label,
+        change=change,
+        beyond_temperature=beyond,
+        student=student,
+        scores=scores,
+        cases={m.label: own for m, own in records.items() if m.power == 1},
+        **facts,
+    )
+
+
 def check_labels(plan: Plan, data: Data, y: Any, metric: Any) -> None:
-    if plan.schema.dense:
-        targets = sampled_maps(plan.task, data, y, data.sample_rows(16, 0), 0)[2]
-    else:
-        targets = read_targets(plan.task, data, y)
-    plan.task.metric(metric, targets)
+    rows = data.sample_rows(16 if plan.schema.dense else len(data), 0)
+    plan.task.metric(metric, labelled(plan, data, y, rows)[2])
 
 
 def _scored(plan: Plan, run: Run, data: Data, y: Any) -> Scored:

@@ -2,28 +2,29 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import to_numpy
+from gtta.arrays import by_row, to_numpy
 from gtta.inputs import Data
-from gtta.labels import read_targets, sampled_maps
+from gtta.labels import labelled
 from gtta.plan import Mixture, Plan, alone
 from gtta.planning import Planner
 from gtta.prediction import Prediction
 from gtta.sweeps import sweep
 from gtta.tasks.metrics import Metric
 from gtta.tasks.reducers import Outcome
+from gtta.tuning import strategy_for
 from gtta.tuning.cache import Cache
-from gtta.views import Feature, Plain, Subspace, View
+from gtta.views import Feature, Plain, View
 
-_MOST_ROWS, _MOST_IMAGES, _MOST_LOCATED = 2000, 128, 24
+_MOST_MAPS = 24
 _TIMED, _TIMING_SECONDS = 20, 10
-SIGMAS, COPIES = (0.05, 0.1, 0.2, 0.4, 0.8), (2, 4, 8, 16, 32)
+SIGMAS, COPIES = (0.05, 0.1, 0.2, 0.4), (2, 4, 8, 16, 32)
 
 
 @dataclass(eq=False)
@@ -38,20 +39,16 @@ class Evidence:
 
     @classmethod
     def of(cls, planner: Planner, plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence":
-        most = _MOST_IMAGES if plan.task.compares and not plan.schema.dense else _MOST_LOCATED
-        rows = data.sample_rows(_MOST_ROWS if plan.schema.kind == "table" else most, plan.seed)
+        most = _MOST_MAPS if plan.schema.dense else strategy_for(plan).most_plotted
+        rows = data.sample_rows(most, plan.seed)
         if y is not None:
-            y = y.to_numpy() if hasattr(y, "to_numpy") else y
+            y = by_row(y)
             y = y[rows] if hasattr(y, "shape") else [y[row] for row in rows]
         return cls(planner, plan, data.take(rows), y, metric)
 
     @cached_property
     def _labelled(self) -> tuple[Cache, np.ndarray]:
-        data, task = self.data, self.plan.task
-        if self.plan.schema.dense:
-            _, data, targets = sampled_maps(task, data, self.y, np.arange(len(data)), 0)
-        else:
-            targets = read_targets(task, data, self.y)
+        _, data, targets = labelled(self.plan, self.data, self.y, np.arange(len(self.data)))
         return Cache([self.planner.ensemble(self.plan)], data), targets
 
     @property
@@ -87,14 +84,7 @@ class Evidence:
 
     @cached_property
     def names(self) -> list[str]:
-        """Each input's file, or else its place."""
-        inputs = self.data.inputs() if self.plan.schema.kind != "table" else self.data.positions
-        return [
-            str(item).rpartition("/")[2]
-            if isinstance(item, str) or hasattr(item, "__fspath__")
-            else f"input {place}"
-            for item, place in zip(inputs, self.data.positions, strict=True)
-        ]
+        return self.data.names()
 
     @cached_property
     def latency(self) -> pd.DataFrame:
@@ -121,7 +111,7 @@ class Evidence:
             counts = sorted({1, min(2, len(steps)), len(steps)})  # type: ignore[assignment]
         mixtures = [
             Mixture(),
-            *(Mixture(steps[:count], beams=self.plan.mixture.beams) for count in counts),
+            *(Mixture(steps[:count], options=self.plan.mixture.options) for count in counts),
         ]
         scores = [self.metric(self.targets, self.outcome(one).mean) for one in mixtures]
         return pd.Series(scores, [0, *(one.passes for one in mixtures[1:])])
@@ -133,11 +123,10 @@ class Evidence:
     @cached_property
     def by_sigma(self) -> pd.DataFrame:
         """One noisy pass's squared error, as bias and variance (the paper's Fig. 4)."""
-        is_table, task = self.plan.schema.kind == "table", self.plan.task
-        view = Subspace(n=16) if is_table else Subspace(n=4, patch=4)
-        cache, rows = self._learned(view), {}
-        for sigma in (0.0, *SIGMAS[:: 1 if is_table else 2]):
-            found = cache.result(alone(replace(view, sigma=sigma) if sigma else Plain()))
+        task, views = self.plan.task, strategy_for(self.plan).plotted_noise
+        cache, rows = self._learned(views[0]), {}
+        for sigma, view in ((0.0, Plain()), *((view.sigma, view) for view in views)):
+            found = cache.result(alone(view))
             parts = {"bias": found.mean - self.targets, "variance": found.std}
             rows[sigma] = {name: np.mean(task.scaled(x) ** 2) for name, x in parts.items()}
         table = pd.DataFrame(rows).T
@@ -154,7 +143,7 @@ class Evidence:
             self.y,
             Feature(),
             COPIES,
-            SIGMAS[:4],
+            SIGMAS,
             {"score": self.metric},
         )
         return scores[1:].pivot(index="n", columns="sigma", values="score")
@@ -162,5 +151,5 @@ class Evidence:
     def shown(self, row: int, view: View) -> np.ndarray:
         """An input as a view shows it: a picture from 0 to 1, a spectrogram or a row of numbers."""
         batch = next(self.data.take(np.array([row])).batches(1))
-        candidates = view.sampler(self.plan.statistics, self.plan.seed)(batch, range(1))
-        return self.plan.schema.to_show(to_numpy(batch.constrain(candidates, view.bounded))[0, 0])
+        candidates = self.planner.ensemble(self.plan).candidates(batch, view, range(1))
+        return self.plan.schema.to_show(to_numpy(candidates)[0, 0])

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from gtta.files.atomic import writing
 from gtta.files.plans import plan_digest
 
-FORMAT_VERSION = 1
+_FORMAT, FORMAT_VERSION = "gtta-job", 1
 _STUCK = "stuck"  # marks a job that met bad input, and so gives way to one with that put right
 Shard = Callable[[Any], pa.Table]  # of a `GTTA`. It must be picklable
 _Item = TypeVar("_Item")
@@ -61,7 +61,7 @@ class Job:
         self.folder.mkdir(exist_ok=True)
         if any(not path.name.startswith(".partial-") for path in self.folder.iterdir()):
             raise FileExistsError(f"{folder} is no job of gtta's, and is not empty. Name another.")
-        described = {"format": "gtta-job", "format_version": FORMAT_VERSION, "identity": wanted}
+        described = {"format": _FORMAT, "format_version": FORMAT_VERSION, "identity": wanted}
         with writing(manifest) as partial:
             partial.write_text(json.dumps(described), "utf-8")
 
@@ -69,8 +69,11 @@ class Job:
         try:
             saved = json.loads(manifest.read_bytes())
             version, identity = saved["format_version"], dict(saved["identity"])
+            is_ours = saved["format"] == _FORMAT
         except (ValueError, KeyError, TypeError):
-            raise ValueError(f"{self.folder} is no job of gtta's. Name another folder.") from None
+            is_ours = False
+        if not is_ours:
+            raise ValueError(f"{self.folder} is no job of gtta's. Name another folder.")
         if version > FORMAT_VERSION:
             raise ValueError(f"{self.folder} was made by a newer gtta. Upgrade to resume it.")
         for name, value in wanted.items():

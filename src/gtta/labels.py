@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import is_tensor
+from gtta.arrays import by_row, is_tensor
 from gtta.errors import some
 from gtta.inputs import Data
+from gtta.plan import Plan
 from gtta.splits import one_for_each
 from gtta.tasks import Task
 
@@ -27,7 +28,7 @@ def read_maps(
     """For each row that has labelled pixels: the row, its (channels, pixels) labels, and those."""
     if isinstance(y, str) or not hasattr(y, "__len__"):
         raise TypeError(f"y is a {type(y).__name__}. Pass one mask, or its path, for each input.")
-    y = y if is_tensor(y) or isinstance(y, np.ndarray | list) else list(y)
+    y = y if is_tensor(y) or isinstance(y, np.ndarray | list) else list(by_row(y))
     _check_count(data, y)
     for row in rows.tolist():
         labels = data.label_map(row, y[row])
@@ -45,10 +46,18 @@ def whole_map(task: Task, data: Data, y: Any, row: int) -> tuple[np.ndarray, np.
     return None
 
 
-def sampled_maps(
+def labelled(
+    plan: Plan, data: Data, y: Any, rows: np.ndarray
+) -> tuple[np.ndarray, Data, np.ndarray]:
+    """Those of the rows that have labels, their inputs, and their targets. Maps are sampled."""
+    if plan.schema.dense:
+        return _sampled_maps(plan.task, data, y, rows, plan.seed)
+    return rows, data.take(rows), read_targets(plan.task, data, y)[rows]
+
+
+def _sampled_maps(
     task: Task, data: Data, y: Any, rows: np.ndarray, seed: int
 ) -> tuple[np.ndarray, Data, np.ndarray]:
-    """The rows with labelled pixels, their inputs with some picked, and the targets of those."""
     outputs = np.size(getattr(task, "classes", 1))
     count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
     rng, found = np.random.default_rng(seed), []
@@ -73,7 +82,7 @@ def labelled_parts(
     stream: Iterator[tuple[Any, list[Any]]], y: Any, groups: Any
 ) -> Iterator[tuple[Any, Any, Any]]:
     """Each part of a stream with its labels, which `y` replaces if given, and its groups."""
-    y, groups = (None if column is None else list(column) for column in (y, groups))
+    y, groups = (None if column is None else list(by_row(column)) for column in (y, groups))
     start = 0
     for inputs, labels in stream:
         span, start = slice(start, start + len(inputs)), start + len(inputs)

@@ -5,3 +5,4 @@ COLUMNS = 100_000
 PIXELS = 2**27
 BATCH_SIZE = 2**24
 PLAN_BYTES = 2**30
+LEAST_GROUP = 10  # a plan keeps no fact that rests on fewer inputs

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
 from gtta.models import select_output
 from gtta.prediction import Prediction
-
-if TYPE_CHECKING:
-    from gtta.api import GTTA
 
 
 class TTAModule(torch.nn.Module):  # type: ignore[misc]
@@ -20,7 +17,7 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
     Logits come back as log-probabilities, which a softmax or an argmax reads alike.
     """
 
-    def __init__(self, tta: "GTTA", committee: Any) -> None:
+    def __init__(self, tta: Any, committee: Any) -> None:
         super().__init__()
         self.tta, self.committee = tta, committee
         models = [member.model for member in committee.members]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Mixture:
     exits: tuple[tuple[int, float], ...] = ()
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
-    beams: int = 1  # how many texts a decoder follows at once
+    options: tuple[tuple[str, Any], ...] = ()  # of the task, by name, where the user left them open
     # These describe this very mixture's errors, so a new mixture starts without them.
     widths: Widths | None = field(default=None, compare=False)
     calibration: Calibration | None = field(default=None, compare=False)
@@ -40,7 +41,7 @@ class Mixture:
 
     @property
     def is_plain(self) -> bool:
-        return self.beams == 1 and all(step.view == Plain() for step in self.steps)
+        return not self.options and all(step.view == Plain() for step in self.steps)
 
 
 def alone(view: View) -> Mixture:

@@ -1,4 +1,4 @@
-"""The stages behind `fit`: from inputs and a model to a first plan, and opening inputs for it."""
+"""What every stage shares: the models and the user's settings, and opening inputs for a plan."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,17 +9,16 @@ import numpy as np
 from gtta.arrays import Array, to_numpy
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
-from gtta.inputs import Batch, Data, InputOptions, learn_schema
+from gtta.inputs import Batch, Data, InputOptions, Schema, learn_schema
 from gtta.plan import Plan, alone
-from gtta.report import Report, unmeasured
 from gtta.tasks import Task, settle_task
-from gtta.tuning import Strategy, strategy_for, unlabelled
+from gtta.tuning import Strategy, strategy_for
 from gtta.tuning.cache import Cache
-from gtta.views import Custom, Plain, Subspace, View
+from gtta.views import Plain, View
 from gtta.views.base import Lesson
+from gtta.views.custom import as_view
 
 NOTHING_TO_PERTURB = "There is nothing to perturb: no column holds measurements."
-_RANDOM_PASSES = 8  # for a user's function that draws from its generator
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,10 @@ class Planner:
         return Ensemble(plan, committee.responder(plan.task))
 
     def open(self, plan: Plan, X: Any) -> Data:
-        data = plan.schema.open(X, self.committee.needs)
+        return self._open(plan.schema, X)
+
+    def _open(self, schema: Schema, X: Any) -> Data:
+        data = schema.open(X, self.committee.needs)
         data.batch_size = self.batch_size or data.batch_size
         return data
 
@@ -44,8 +46,7 @@ class Planner:
         """A plan that knows the inputs and the task, and has only the plain pass so far."""
         committee = self.committee
         schema = learn_schema(X, committee.needs, options, committee.plain_results)
-        data = schema.open(X, committee.needs)
-        data.batch_size = self.batch_size or data.batch_size
+        data = self._open(schema, X)
         # The first calls are small, since nothing is known yet of the memory that one takes.
         batches = data.sample(schema.settling, seed).batches(
             max(min(data.batch_size, schema.settling // 8), 1)
@@ -64,6 +65,19 @@ class Planner:
             return None
         return first if plan.schema.same_outputs(first, second) else None
 
+    def check_model(self, plan: Plan, name: Any) -> None:
+        """Refuse another model than the one that the plan of this name was made with."""
+        if plan.fingerprint is None:
+            return
+        other = f"{name} was made with another model"
+        try:
+            outputs = self.on_probe(plan)
+        except Exception as error:
+            raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
+        is_alike = outputs.shape == plan.fingerprint.shape
+        if not (is_alike and plan.schema.same_outputs(plan.fingerprint, outputs)):
+            raise ValueError(f"{other}: this one gives other outputs. Tune again for this one.")
+
     def on_probe(self, plan: Plan) -> np.ndarray:
         passes = self.ensemble(plan).outputs(self.open(plan, plan.schema.probe()), [Plain()])[
             Plain()
@@ -76,17 +90,9 @@ class Planner:
             return []
         example = next(data.sample(1, plan.seed).batches(1)).values
 
-        def as_view(view: Any) -> View:
-            if isinstance(view, View):
-                return view.suited_to(plan.schema.kind)
-            return Custom(view, n=_RANDOM_PASSES if Custom(view).draws_at_random(example) else 1)
-
-        views = [as_view(view) for view in self.views]
+        views = [as_view(view, example).suited_to(plan.schema.kind) for view in self.views]
         for part in (part for view in views for part in view.parts):
-            if part.kinds and plan.schema.kind not in part.kinds:
-                raise ValueError(f"{part} is not a view for {plan.schema.kind}s.")
-            if plan.schema.located and isinstance(part, Custom):
-                part.check_still(example)
+            part.check(plan.schema, example)
         return views
 
     def strategy(self, plan: Plan, data: Data) -> Strategy:
@@ -137,41 +143,3 @@ class Planner:
                 if adapt:
                     part.adapt(lesson)
         return plan
-
-    def start(self, plan: Plan, data: Data) -> Report:
-        """The plan after `fit`: the user's views as given, or else the cautious plan."""
-        if self.views is None or not plan.schema.can_vary:
-            return self.cautious(plan, data)
-        views = self.named_views(plan, data)
-        if all(view.moves for view in views):  # so that every pixel is covered
-            views.insert(0, Plain())
-        if views[0].moves and plan.schema.kind == "recording":  # whose first view gives the times
-            views.sort(key=lambda view: view.moves)
-        views = unlabelled.within_budget(views, self.budget)
-        mixture = unlabelled.as_given(self._sample_cache(plan, data), views)
-        note = "Your views are used as given. Call tune or evaluate with labels to measure them."
-        return unmeasured(replace(plan, mixture=mixture), len(data), [note])
-
-    def built_in(self, plan: Plan, stand_ins: Data) -> Report:
-        """The plan of a model that has its own preprocessing, before any input has been seen."""
-        if self.views is None:
-            mixture = self.strategy(plan, stand_ins).built_in()
-            return unmeasured(replace(plan, mixture=mixture), 0, ["This is the built-in plan."])
-        for view in self.named_views(plan, stand_ins):
-            if any(isinstance(part, Subspace) for part in view.parts):
-                raise ValueError(f"{view} learns from the inputs. Call fit or tune first.")
-        return self.start(self.with_statistics(plan, stand_ins, training=False), stand_ins)
-
-    def cautious(self, plan: Plan, data: Data) -> Report:
-        strategy, cache = self.strategy(plan, data), self._sample_cache(plan, data)
-        plan = replace(plan, mixture=strategy.cautious(cache), plain_temperature=1.0)
-        note = "That takes labels. Until then the plan is a cautious one."
-        notes = [
-            note if plan.schema.can_vary else NOTHING_TO_PERTURB,
-            *cache.notes(list(cache.errors)),
-        ]
-        return unmeasured(plan, len(data), notes)
-
-    def _sample_cache(self, plan: Plan, data: Data) -> Cache:
-        most = strategy_for(plan).most_unlabelled
-        return Cache([self.ensemble(plan)], data.sample(most, plan.seed))

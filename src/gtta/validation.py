@@ -11,19 +11,21 @@ import pandas as pd
 from gtta import progress
 from gtta.comparison import Tally
 from gtta.errors import check_count
+from gtta.evaluation import measured
 from gtta.evidence import Evidence
+from gtta.fitting import cautious, start
 from gtta.inputs import Data
-from gtta.inputs.columns import LEAST_GROUP
 from gtta.inputs.seen import Seen
-from gtta.labels import check_shapes, read_folds, read_targets, sampled_maps
+from gtta.labels import check_shapes, labelled, read_folds, read_targets
+from gtta.limits import LEAST_GROUP
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
-from gtta.report import Report, measured, unmeasured
+from gtta.report import Report
 from gtta.splits import read_groups
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS
 
-_MOST_CACHED_NUMBERS = 2**26
+_MOST_CACHED_NUMBERS, _LEAST_CACHED = 2**26, 500  # the latter in inputs
 _TIMED_INPUTS = 4
 
 
@@ -38,10 +40,10 @@ class Validation:
     def without_labels(self) -> Report:
         if self.earlier and len(self.data) < LEAST_GROUP:
             return self._too_few(f"{len(self.data)} inputs", f"{LEAST_GROUP} inputs")
-        data = self.data.take(self._rows(len(self.data), labelled=False))
-        self._state_cost(data, labelled=False)
+        data = self.data.take(self._rows(len(self.data), with_labels=False))
+        self._state_cost(data, with_labels=False)
         plan = self.planner.with_statistics(self.plan, data, training=False, adapt=True)
-        report = self.planner.cautious(plan, data)
+        report = cautious(self.planner, plan, data)
         evidence = Evidence.of(self.planner, report.plan, data, None, None)
         return replace(report, inputs=len(self.data), evidence=evidence)
 
@@ -65,7 +67,7 @@ class Validation:
             return self._too_few(few, f"{LEAST_INPUTS} inputs in {LEAST_GROUPS} groups")
 
         deciding = plan.task.metric(metric, targets)
-        self._state_cost(data, labelled=True)
+        self._state_cost(data, with_labels=True)
         plan = planner.with_statistics(plan, data, training=False, adapt=True)
         if members is None:
             cache = Cache([planner.ensemble(plan)], data)
@@ -107,45 +109,43 @@ class Validation:
     def _too_few(self, few: str, needed: str) -> Report:
         planner, data, plan = self.planner, self.data, self.earlier
         if plan is None:
-            plan = planner.start(
-                planner.with_statistics(self.plan, data, training=False), data
-            ).plan
+            plan = planner.with_statistics(self.plan, data, training=False)
+            plan = start(planner, plan, data).plan
         note = (
             f"{few} are too few to tell, so the plan stays as it was. Tuning needs {needed}, and "
             "does better with hundreds."
         )
-        return unmeasured(plan, len(data), [note])
+        return Report(plan, len(data), (note,))
 
     def _labelled(self, y: Any) -> tuple[np.ndarray, Data, np.ndarray]:
         """As many of the rows as memory and the cap allow, their inputs and their targets."""
-        plan, strategy = self.plan, self.planner.strategy(self.plan, self.data)
+        plan, most = self.plan, _LEAST_CACHED
         if not plan.schema.dense:
-            targets = read_targets(plan.task, self.data, y)
-            numbers = np.size(targets[:1]) * strategy.cost(1000, labelled=True) // 1000
-            rows = self._rows(max(_MOST_CACHED_NUMBERS // numbers, 500), labelled=True)
-            return rows, self.data.take(rows), targets[rows]
-        return sampled_maps(plan.task, self.data, y, self._rows(500, labelled=True), plan.seed)
+            passes = self.planner.strategy(plan, self.data).cost(1000, True) / 1000
+            numbers = np.size(read_targets(plan.task, self.data, y)[:1]) * passes
+            most = max(int(_MOST_CACHED_NUMBERS / numbers), most)
+        return labelled(plan, self.data, y, self._rows(most, with_labels=True))
 
-    def _rows(self, most: int, labelled: bool) -> np.ndarray:
+    def _rows(self, most: int, with_labels: bool) -> np.ndarray:
         strategy = self.planner.strategy(self.plan, self.data)
         most = min(most, len(self.data), strategy.most_inputs)
         if self.max_passes is not None:
-            least = self._cost(min(most, LEAST_INPUTS), labelled)
+            least = self._cost(min(most, LEAST_INPUTS), with_labels)
             check_count("max_passes", self.max_passes, 2**63, least=least)
             counts = range(1, most + 1)
-            most = bisect_right(counts, self.max_passes, key=lambda n: self._cost(n, labelled))
+            most = bisect_right(counts, self.max_passes, key=lambda n: self._cost(n, with_labels))
         return self.data.sample_rows(most, self.plan.seed)
 
-    def _cost(self, inputs: int, labelled: bool) -> int:
+    def _cost(self, inputs: int, with_labels: bool) -> int:
         strategy = self.planner.strategy(self.plan, self.data)
-        return strategy.cost(inputs, labelled) + _TIMED_INPUTS * strategy.states_cost
+        return strategy.cost(inputs, with_labels) + _TIMED_INPUTS * strategy.states_cost
 
-    def _state_cost(self, data: Data, labelled: bool) -> None:
+    def _state_cost(self, data: Data, with_labels: bool) -> None:
         if self.planner.strategy(self.plan, data).states_cost:
-            sample, start = data.sample(_TIMED_INPUTS, 0), time.perf_counter()
+            sample, began = data.sample(_TIMED_INPUTS, 0), time.perf_counter()
             Cache([self.planner.ensemble(self.plan)], sample).result(Mixture())
-            passes = self._cost(len(data), labelled)
-            seconds = passes * (time.perf_counter() - start) / len(sample)
+            passes = self._cost(len(data), with_labels)
+            seconds = passes * (time.perf_counter() - began) / len(sample)
             progress.say(
                 f"Tuning on {len(data):,} inputs takes at most {passes:,} passes of the model, "
                 f"about {progress.span(seconds)}. max_passes sets a cap."

@@ -68,6 +68,7 @@ def tune(
     output: o.Output = None,
     select: o.Select = None,
     weights: o.Weights = None,
+    network: o.Network = None,
     device: o.Device = None,
     seed: o.Seed = 0,
     report: o.Report = None,
@@ -82,7 +83,10 @@ def tune(
     from gtta.cli.common import Models, Sources, show_report, task_from
     from gtta.cli.opening import open_input
 
-    models, others = Models(model, weights, device, select), (inputs, train, labels, annotations)
+    models, others = (
+        Models(model, weights, device, network, select),
+        (inputs, train, labels, annotations),
+    )
     models.check_output(out, *others)
     models.check_report(report, out, *others)
     committee, said = models.committee, models.committee.gives[0]
@@ -97,7 +101,15 @@ def tune(
         classes = source.class_folders()
     tta = GTTA(
         committee.originals,
-        task_from(name, classes, multilabel, ignore, tile, boxes_only, language),
+        task_from(
+            name,
+            classes=classes,
+            multilabel=multilabel,
+            ignore=ignore,
+            tile=tile,
+            boxes_only=boxes_only,
+            language=language,
+        ),
         budget=budget,
         seed=seed,
         output=output,
@@ -125,6 +137,7 @@ def calibrate(
     id: o.Ids = None,
     decimal: o.Decimal = None,
     weights: o.Weights = None,
+    network: o.Network = None,
     device: o.Device = None,
     as_json: o.Json = False,
 ) -> None:
@@ -133,7 +146,7 @@ def calibrate(
     from gtta.cli.common import Models, Sources, show
     from gtta.cli.opening import open_input
 
-    models = Models(model, weights, device)
+    models = Models(model, weights, device, network)
     models.check_output(out, inputs, plan, labels, annotations)
     columns = target or (), None, None, id or (), None, decimal
     sources = Sources(*columns, labels, masks, False, annotations, category)
@@ -165,6 +178,7 @@ def predict(
     annotations: Annotated[o.File, Option(help="COCO JSON, whose ids the boxes then get.")] = None,
     tile: o.Tile = None,
     weights: o.Weights = None,
+    network: o.Network = None,
     device: o.Device = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -177,7 +191,7 @@ def predict(
     from gtta.cli.recordings import SpeechInput
     from gtta.cli.running import Workers
 
-    models, where = Models(model, weights, device), Workers(workers, scheduler)
+    models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     sources = Sources(ids=id or (), decimal=decimal, annotations=annotations, every=every)
     source = open_input(inputs, sources, models.committee)
     if isinstance(source, SpeechInput):
@@ -205,6 +219,7 @@ def evaluate(
     id: o.Ids = None,
     decimal: o.Decimal = None,
     weights: o.Weights = None,
+    network: o.Network = None,
     device: o.Device = None,
     report: o.Report = None,
     as_json: o.Json = False,
@@ -214,7 +229,7 @@ def evaluate(
     from gtta.cli.common import Models, Sources, show_report
     from gtta.cli.opening import open_input
 
-    models = Models(model, weights, device)
+    models = Models(model, weights, device, network)
     models.check_report(report, None, inputs, plan, labels, annotations)
     columns = target or (), groups, None, id or (), None, decimal
     sources = Sources(*columns, labels, masks, False, annotations, category)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ import typer
 
 from gtta.api import GTTA
 from gtta.committee import Committee
+from gtta.errors import check_choice
 from gtta.files.atomic import check_writable
-from gtta.models.specs import load_model
+from gtta.models.specs import PLAN_FILE, ModelSpecs
 from gtta.report import Report
-from gtta.tasks import Classification, Detection, Segmentation, Speech, Task
+from gtta.tasks import TASKS, Task, named_task
 
 SOME_SKIPPED = 3  # the exit code where the other inputs were done
-PLAN_FILE = "plan.gtta"  # within a counter's folder
 
 
 @dataclass(frozen=True)
@@ -40,31 +40,20 @@ class Sources:
     rest_empty: bool = False
     every: int = 1
 
+    def given(self) -> dict[str, str]:
+        """Those that are not at their default, by which a job knows its own."""
+        own = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: str(x) for field, x in own if x and x != field.default}
+
 
 @dataclass(frozen=True)
-class Models:
-    specs: Sequence[str]
-    weights: Path | None = None
-    device: str | None = None
+class Models(ModelSpecs):
     select: str | None = None
-    network: str | None = None
 
     @cached_property
     def committee(self) -> Committee:
         chosen = int(self.select) if self.select and self.select.isdigit() else self.select
-        options = {"device": self.device, "network": self.network}
-        return Committee.of([load_model(x, self.weights, **options) for x in self.specs], chosen)
-
-    @property
-    def files(self) -> list[Path]:
-        """Those that the specs name."""
-        found = [self.weights] if self.weights else []
-        for spec in self.specs:
-            source, _, name = spec.partition(":")
-            module = f"{source.removesuffix('.py').replace('.', '/')}.py"
-            for path in map(Path, filter(None, (spec, name, module))):
-                found += sorted(path.iterdir()) if path.is_dir() else [path]
-        return [path for path in found if path.is_file()]
+        return Committee.of(self.load(), chosen)
 
     def with_plan(
         self, path: Path | None, task: Task | str | None = None, budget: int | None = None
@@ -93,23 +82,18 @@ class Models:
                 raise ValueError(f"--report and --out both name {out}.")
 
 
-def task_from(
-    name: str | None = None,
-    classes: list[str] | None = None,
-    multilabel: bool = False,
-    ignore: int | None = None,
-    tile: int | None = None,
-    boxes_only: bool = False,
-    language: str | None = None,
-) -> Task | str | None:
-    shared: dict[str, Any] = {"classes": classes or None, "multilabel": multilabel}
-    if language:
-        return Speech(language=language)
-    if name == "detection" or boxes_only:
-        return Detection(boxes_only=boxes_only, classes=classes or None)
-    if name == "segmentation" or ignore is not None or tile:
-        return Segmentation(ignore=ignore, tile=tile, **shared)
-    return Classification(**shared) if classes or multilabel else name
+def task_from(name: str | None = None, **options: Any) -> Task | None:
+    """Without a name, the first task that has all of the options."""
+    given = {key: x for key, x in options.items() if x is not None and x is not False and x != []}
+    if not given:
+        return named_task(name)
+    check_choice("--task", name, (None, *TASKS))
+    for kind in [TASKS[name]] if name else TASKS.values():
+        if given.keys() <= {field.name for field in fields(kind)}:  # type: ignore[arg-type]
+            return kind(**given)
+    flags = (f"--{key.replace('classes', 'class').replace('_', '-')}" for key in given)
+    refuses = f"The task {name} does not take" if name else "No task takes"
+    raise ValueError(f"{refuses} {' with '.join(flags)}.")
 
 
 def values(frame: pd.DataFrame) -> np.ndarray | None:

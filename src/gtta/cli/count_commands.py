@@ -40,17 +40,20 @@ def train(
     from gtta.cli import counting
     from gtta.cli.common import Models, Sources, show_report
     from gtta.cli.images import ImageInput
+    from gtta.counter_training import train_counter
+    from gtta.files.atomic import check_new_folder
     from gtta.models.counter import SegCount
     from gtta.models.specs import load_network
 
     sources = Sources(
         masks=masks, annotations=annotations, category=category, rest_empty=rest_empty
     )
+    check_new_folder(out)
     source = ImageInput(images, sources, "counting")
     Models([]).check_report(report, out, annotations, groups, *source.files)
     counter = SegCount(network and load_network(network), steps=steps, seed=seed, device=device)
-    tta, notes = counting.train(source, counter, groups, out, budget)
-    found = replace(tta.report_, notes=(*tta.report_.notes, *notes))
+    tta = train_counter(counter, *counting.annotated(source, groups), out, budget)
+    found = replace(tta.report_, notes=(*tta.report_.notes, counting.NOT_TRACKED))
     show_report(found, report, {"counter": out}, as_json, source.skipped)
 
 

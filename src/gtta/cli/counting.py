@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import PLAN_FILE, Models
+from gtta.cli.common import Models
 from gtta.cli.images import ImageInput
 from gtta.cli.predicting import level_for, tracked, write_table
 from gtta.cli.running import Workers, running
@@ -26,50 +26,17 @@ from gtta.files.overlays import marked, write_video
 from gtta.inputs.media import VIDEOS
 from gtta.inputs.pictures import open_picture, prepare
 from gtta.inputs.video import Video
-from gtta.models.counter import SegCount
-from gtta.models.specs import COUNTER_FILE
-from gtta.splits import hold_out
 
 NOT_TRACKED = "Each count is of what is visible in one frame. Nothing is tracked between frames."
-_HELD_OUT = (0.15, 0.15)  # to choose the rule and tune, and to calibrate
 _PLOT_POINTS = 2000
 
 
-def train(
-    source: ImageInput, counter: SegCount, groups: Path | None, out: Path, budget: int | None
-) -> tuple[GTTA, list[str]]:
-    """Gives the plan, and notes on how the images were used."""
-    check_new_folder(out)
+def annotated(source: ImageInput, groups: Path | None) -> tuple[Any, Any, Any]:
+    """The images, their masks and their videos."""
     files, masks, *_ = source.with_any_labels()
     if masks is None:
         raise ValueError("Counting needs masks: pass --masks FOLDER or --annotations FILE.")
-    videos = _videos_of(source, files, groups)
-    parts = hold_out(len(files), videos, _HELD_OUT, counter.seed)
-    if videos is not None and not all(map(len, parts)):
-        raise ValueError(
-            "Training, tuning and calibration each need a video of their own, and training needs "
-            "half of the frames. Annotate frames of more videos, or leave the groups out."
-        )
-    training, tuning, fresh = ([[x[row] for row in rows] for x in (files, masks)] for rows in parts)
-    with progress.shown():
-        counter.fit(*training, validation=tuning if tuning[0] else training)
-        tta = GTTA(counter, budget=budget, seed=counter.seed).fit(training[0])
-        tta = tta.tune(*tuning) if tuning[0] else tta
-        tta = tta.calibrate(*fresh) if fresh[0] else tta
-    with writing_folder(out) as folder:
-        counter.save(folder / COUNTER_FILE)
-        tta.save(folder / PLAN_FILE)
-    notes = [
-        "Trained on {:,} images, tuned on {:,} and calibrated on {:,}.".format(*map(len, parts))
-    ]
-    if len(fresh[0]) < 9:
-        notes.append("Intervals at 90% need 9 of the last, so annotate 60 images or more.")
-    if videos is None:
-        notes.append(
-            "The images were split at random. If they are frames, keep each video's in a folder of "
-            "its own or pass --groups, or the figures and intervals will be too good."
-        )
-    return tta, [*notes, NOT_TRACKED]
+    return files, masks, _videos_of(source, files, groups)
 
 
 def _videos_of(source: ImageInput, files: Sequence[Path], table: Path | None) -> Any:
@@ -106,7 +73,7 @@ def run(
         check_table_name(table)
     shards, total = source.shards(tta, level)
     _state_time(tta, source, total, workers)
-    settings = level, source.sources
+    settings = {"level": level} | source.sources.given()
     with running(tta, models, source.files, settings, out, workers, source.skipped) as job:
         parts = tracked(job.results(shards), total)
         count = write_table((part.drop_columns("positions") for part in parts), out, as_json)

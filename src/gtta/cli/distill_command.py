@@ -33,6 +33,7 @@ def distill(
     id: o.Ids = None,
     decimal: o.Decimal = None,
     weights: o.Weights = None,
+    network: o.Network = None,
     device: o.Device = None,
     workers: o.Workers = None,
     scheduler: o.Scheduler = None,
@@ -53,7 +54,7 @@ def distill(
     from gtta.files.atomic import job_folder
     from gtta.models.specs import load_model
 
-    models, where = Models(model, weights, device), Workers(workers, scheduler)
+    models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     others = (
         inputs,
         plan,

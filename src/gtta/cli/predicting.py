@@ -14,6 +14,7 @@ from gtta.cli.common import Models
 from gtta.cli.images import ImageInput
 from gtta.cli.running import Workers, running
 from gtta.cli.tables import TableInput
+from gtta.conformal import inputs_needed
 from gtta.errors import some
 from gtta.files.atomic import job_folder
 from gtta.files.coco_results import write_results
@@ -28,9 +29,8 @@ def level_for(tta: GTTA, level: float | None) -> float | None:
     if tta.plan_.schema.dense and level is not None:
         raise ValueError("The command line writes no label sets for masks. Use Python.")
     if level is None:
-        return (
-            0.9 if calibration and calibration.inputs >= 9 and not tta.plan_.schema.dense else None
-        )
+        is_enough = calibration and calibration.inputs >= inputs_needed(0.9)
+        return 0.9 if is_enough and not tta.plan_.schema.dense else None
     if not calibration:
         raise ValueError("This plan is not calibrated. Run gtta calibrate first.")
     calibration.quantile(level)
@@ -90,7 +90,7 @@ def predict(
         raise ValueError(f"Boxes are written as COCO results. Name a .json file, not {out}.")
     ids = _coco_ids(tta, source) if finds_boxes and isinstance(source, ImageInput) else None
     check_table_name(None if finds_boxes else table)
-    settings = level, source.sources
+    settings = {"level": level} | source.sources.given()
     with running(tta, models, source.files, settings, out, workers, source.skipped) as run:
         parts = tracked(run.results(shards), total)
         parts = least_sure(parts, review) if review else parts

@@ -16,6 +16,7 @@ from gtta.cli.common import Models
 from gtta.errors import BrokenFile
 from gtta.files.atomic import job_folder
 from gtta.jobs import InProcess, Job, Runner, Shard, files_digest, identity_of
+from gtta.models.specs import ModelSpecs
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,8 @@ class Workers:
         with TemporaryDirectory(prefix=".partial-", dir=near) as folder:
             Path(folder).chmod(0o755)
             tta.save(plan := Path(folder, "plan.gtta"))
-            weights = str(models.weights) if models.weights else None
-            source = Source(tuple(models.specs), str(plan), weights, models.device, models.network)
+            specs = ModelSpecs(models.specs, models.weights, models.device, models.network)
+            source = Source(specs, str(plan))
             with connected(source, self.count, self.scheduler) as cluster:
                 yield cluster
 
@@ -50,8 +51,8 @@ class Run:
     def __init__(self, job: Job, runner: Runner, skipped: list[str]) -> None:
         self.job, self.runner, self.skipped = job, runner, skipped
 
-    def results(self, shards: Iterable[Shard], name: str = "shard") -> Iterator[pa.Table]:
-        for table in self.job.results(name, shards, self.runner):
+    def results(self, shards: Iterable[Shard]) -> Iterator[pa.Table]:
+        for table in self.job.results("shard", shards, self.runner):
             for file, cause in json.loads((table.schema.metadata or {}).get(b"skipped", "[]")):
                 skip(self.skipped, file, cause)
             yield table.replace_schema_metadata()
@@ -72,7 +73,7 @@ def running(
     tta: GTTA,
     models: Models,
     inputs: Iterable[Path],
-    settings: Any,
+    settings: dict[str, Any],
     out: Path | None,
     workers: Workers,
     skipped: list[str],
@@ -83,7 +84,7 @@ def running(
             identity = identity_of(tta.planner, tta.plan_) | {
                 "model: its files": [*models.specs, files_digest(models.files)],
                 "input": files_digest(inputs),
-                "setting": repr(settings),
+                "setting": settings,
             }
             job = stack.enter_context(Job(job_folder(out), identity))
         else:  # output that is printed cannot be resumed

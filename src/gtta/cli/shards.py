@@ -16,11 +16,11 @@ from gtta.cli.running import with_skipped
 from gtta.errors import BrokenFile, some
 from gtta.files.folders import stem, write_png
 from gtta.files.tables import Converter
+from gtta.inputs.loaders import in_parts
 from gtta.inputs.pictures import Picture, open_picture
 from gtta.inputs.video import Video
 from gtta.prediction import Prediction
 
-_PART_NUMBERS = 2**24
 _MOST_CLASS_COLUMNS = 100
 _reading = threading.local()  # the video that this thread's last shard left open, and where
 
@@ -92,8 +92,9 @@ class VideoShard:
 def _rows(
     tta: GTTA, pictures: Iterable[tuple[str, Picture]], level: float | None, masks: Path | None
 ) -> pa.Table:
-    tables = []
-    for names, part in _parts(pictures, max(getattr(tta.plan_.schema, "outputs_per_pixel", 1), 1)):
+    tables, depth = [], max(getattr(tta.plan_.schema, "outputs_per_pixel", 1), 1)
+    for pairs in in_parts(pictures, lambda pair: pair[1].pixels.size * depth):
+        names, part = [name for name, _ in pairs], [picture for _, picture in pairs]
         prediction = tta.predict(part)
         columns = {"file": names} | {key: prediction.details[key] for key in part[0].source}
         if masks:
@@ -108,20 +109,6 @@ def _rows(
             columns |= result_columns(prediction, level, _MOST_CLASS_COLUMNS)
         tables.append(pa.table(columns))
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
-
-
-def _parts(
-    pictures: Iterable[tuple[str, Picture]], outputs_per_pixel: int
-) -> Iterator[tuple[list[str], list[Picture]]]:
-    names, part, numbers = [], [], 0
-    for name, picture in pictures:
-        names.append(name)
-        part.append(picture)
-        numbers += picture.pixels.size * outputs_per_pixel
-        if numbers > _PART_NUMBERS:
-            yield names, part
-            names, part, numbers = [], [], 0
-    yield from [(names, part)] if part else []
 
 
 def _write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None:

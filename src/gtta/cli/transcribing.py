@@ -49,7 +49,7 @@ def transcribe(
         models.check_output(out, plan, *source.files)
     done = []
     with (
-        running(tta, models, source.files, None, out, workers, source.skipped) as run,
+        running(tta, models, source.files, {}, out, workers, source.skipped) as run,
         progress.bar("Transcribing", source.seconds) as advance,
     ):
 

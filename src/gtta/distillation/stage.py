@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gtta import evaluation, progress
-from gtta.arrays import to_numpy
+from gtta.arrays import by_row, to_numpy
 from gtta.distillation.lessons import COMPARED, distance
 from gtta.distillation.spool import spooled
 from gtta.distillation.students import Labelled, School
@@ -95,7 +95,7 @@ def _identity(school: School, data: Data, known: Labelled | None) -> dict[str, A
 
 def _labels_digest(y: Any) -> str:
     """Each is a label, a row of them, a mask or its path."""
-    each = (to_numpy(x) for x in (y.to_numpy() if hasattr(y, "to_numpy") else y))
+    each = (to_numpy(x) for x in by_row(y))
     return digest(str([digest("", {"": x}) if x.size > 64 else x.tolist() for x in each]), {})
 
 

@@ -15,6 +15,7 @@ from gtta.inputs.seen import Seen
 from gtta.plan import Mixture, Plan, Step
 from gtta.tasks import TASKS
 from gtta.views import VIEWS, Custom, View
+from gtta.views.custom import as_view
 
 FORMAT_VERSION = 1
 
@@ -54,7 +55,7 @@ def _contents(plan: Plan) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "steps": [vars(step) for step in plan.mixture.steps],
         "exits": plan.mixture.exits,
         "agreement_scales": plan.mixture.agreement_scales,
-        "beams": plan.mixture.beams,
+        "options": plan.mixture.options,
         "calibration": calibration
         and {name: getattr(calibration, name) for name in ("inputs", "multilabel", "counts")},
         "plain_temperature": plan.plain_temperature,
@@ -100,7 +101,7 @@ def load_plan(
             tuple(Step(**step) for step in saved["steps"]),
             tuple(map(tuple, saved["exits"])),
             scales and tuple(scales),
-            saved["beams"],
+            tuple(map(tuple, saved["options"])),
             widths,
             calibrated and Calibration(scores=arrays["scores"], widths=widths, **calibrated),
         ),
@@ -112,8 +113,7 @@ def load_plan(
 
 
 def _as_custom(views: Sequence[Any]) -> list[Custom]:
-    wrapped = [view if isinstance(view, View) else Custom(view) for view in views]
-    return [part for view in wrapped for part in view.parts if isinstance(part, Custom)]
+    return [part for view in map(as_view, views) for part in view.parts if isinstance(part, Custom)]
 
 
 def _check_names(views: Sequence[View]) -> None:

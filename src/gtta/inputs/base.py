@@ -1,8 +1,10 @@
 """What every kind of input offers to the rest of the package."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -100,6 +102,13 @@ class Data(ABC):
     def inputs(self) -> Any:
         """These inputs, as an X that can be opened again."""
 
+    def names(self) -> list[str]:
+        """Each input's file, or else its place."""
+        return [
+            Path(item).name if isinstance(item, str | os.PathLike) else f"input {place}"
+            for item, place in zip(self.inputs(), self.positions, strict=True)
+        ]
+
     def for_practice(self, labelled: Self | None, seed: int) -> "Data":
         """What a teacher labels for its student: these inputs, and any more that can be made."""
         return self
@@ -156,6 +165,11 @@ class Schema(ABC):
     def dense(self) -> int:
         """If the model gives an output for each pixel, the number of axes that they lie along."""
         return 0
+
+    @property
+    def pixels(self) -> int:
+        """Of a usual input."""
+        return 1
 
     @property
     def can_vary(self) -> bool:

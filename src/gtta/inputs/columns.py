@@ -10,8 +10,8 @@ import pandas as pd
 from pandas.api import types
 
 from gtta.errors import closest, some
+from gtta.limits import LEAST_GROUP
 
-LEAST_GROUP = 10  # a plan keeps no fact that rests on fewer rows
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|zip|zipcode|postcode)$)|[a-z](Id|ID)$")
 
 

@@ -16,11 +16,10 @@ from gtta.inputs.base import Call, InputOptions, Schema, nearly_same
 from gtta.inputs.frames import Images
 from gtta.inputs.layouts import find_layout, from_standard, to_standard, wrong_axes
 from gtta.inputs.levels import find_levels
-from gtta.inputs.loaders import is_loader, is_stream, one_by_one, read_loader
+from gtta.inputs.loaders import in_parts, is_loader, is_stream, one_by_one, read_loader
 from gtta.inputs.pictures import is_picture, picture_pixels, prepare
 from gtta.inputs.video import is_video
 
-_PART_NUMBERS = 2**24  # of a DataLoader's inputs that are held at once
 _PROBES = 3
 _TRAINING_FRAMES = 2000  # of a video, since neighbours add little
 
@@ -172,25 +171,20 @@ class ImageSchema(Schema):
         black, white = (spread_over(np.array(x), len(self.shape)) for x in (self.black, self.white))
         return Constant(black), Constant(white)
 
+    @property
+    def pixels(self) -> int:
+        return int(np.prod(self.shape[1:]))
+
     def open(self, X: Any, needs: Needs) -> Images:
         if is_stream(X):
             return Images.from_stream(self, needs, one_by_one(X))
         return Images(self, needs, as_items(X, self.preparation is not None))
 
     def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
-        def cut() -> Iterator[tuple[Any, Any]]:
-            items: list[Any] = []
-            labels, numbers = list[Any](), 0
-            for item, label in one_by_one(X):
-                if numbers > _PART_NUMBERS:
-                    yield items, labels
-                    items, labels, numbers = [], [], 0
-                items.append(item)
-                labels.append(label)
-                numbers += int(np.prod(np.shape(item)))
-            yield items, labels
-
-        return cut() if is_stream(X) else None
+        if not is_stream(X):
+            return None
+        parts = in_parts(one_by_one(X), lambda pair: int(np.prod(np.shape(pair[0]))))
+        return (([item for item, _ in part], [label for _, label in part]) for part in parts)
 
     def units(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
         return one_by_one(X, most_frames=_TRAINING_FRAMES) if is_stream(X) else None

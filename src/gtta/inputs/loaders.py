@@ -1,8 +1,8 @@
 """Inputs that are read in one pass: videos, and a DataLoader, whose labels come with it."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from gtta.inputs.video import as_videos, is_video
 
 _INPUT_KEYS = ("image", "img", "images", "pixel_values", "input", "x")
 _LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
+
+_PART_NUMBERS = 2**24
+_Item = TypeVar("_Item")
 
 
 def is_loader(X: Any) -> bool:
@@ -81,3 +84,14 @@ def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, An
         for row, item in enumerate(inputs):
             label = None if labels is None else to_numpy(labels[row]).copy()
             yield item.clone() if is_tensor(item) else item, label
+
+
+def in_parts(stream: Iterable[_Item], numbers_in: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """As many items at a time as memory holds with ease."""
+    part, numbers = [], 0
+    for item in stream:
+        part.append(item)
+        if (numbers := numbers + numbers_in(item)) > _PART_NUMBERS:
+            yield part
+            part, numbers = [], 0
+    yield from [part] if part else []

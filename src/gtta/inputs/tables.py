@@ -228,6 +228,9 @@ class Rows(Batch, Data):
     def inputs(self) -> Any:
         return self.table[:, 0] if self.container.name == "vector" else self.table
 
+    def names(self) -> list[str]:
+        return [f"input {place}" for place in self.positions]
+
     def for_practice(self, labelled: Self | None, seed: int) -> "Rows":
         rows = self if labelled is None else self.joined(labelled)
         candidates = with_copies(rows.values, len(self.schema.columns), seed)

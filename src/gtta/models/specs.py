@@ -2,21 +2,20 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import reduce
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
-from gtta.errors import require, some
 from gtta.models import hubs
+from gtta.models.skops_files import read_skops
 from gtta.models.torch import TorchModule
 
-# Their objects hold numbers and trees, and run no code from the file.
-_TRUSTED = ("sklearn.", "numpy.", "scipy.", "lightgbm.", "xgboost.", "catboost.", "collections.")
-COUNTER_FILE = "counter.safetensors"
+COUNTER_FILE, PLAN_FILE = "counter.safetensors", "plan.gtta"  # within a counter's folder
 
 
 def load_model(
@@ -66,15 +65,6 @@ def load_model(
     return deepcopy(model).to(device) if device and TorchModule.accepts(model) else model
 
 
-def takes_gpu(spec: str) -> bool:
-    """Whether `load_model` puts this on a GPU by itself, if there is one."""
-    return (
-        spec.partition(":")[0] in _HUBS
-        or spec.lower().endswith(".safetensors")
-        or Path(spec).is_dir()
-    )
-
-
 def load_network(spec: str) -> Any:
     """A torch model, which a spec may name through a function that builds it."""
     found = load_model(spec)
@@ -97,22 +87,11 @@ def _read_joblib(path: str) -> Any:
     return import_module("joblib").load(path)
 
 
-def _read_skops(path: str) -> Any:
-    skops = require("skops.io", "skops")
-    unknown = skops.get_untrusted_types(file=path)
-    if foreign := [name for name in unknown if not name.startswith(_TRUSTED)]:
-        raise PermissionError(
-            f"{path} holds {some(foreign)}, which could run code. If you trust the file, load it "
-            "with skops.io.load in a module of your own, and name that as module:attribute."
-        )
-    return skops.load(path, trusted=unknown)
-
-
 _HUBS = {"timm": hubs.load_timm, "hf": hubs.load_transformers}
 _FILES: dict[str, Callable[[str], Any]] = {
     ".joblib": _read_joblib,
     ".pkl": _read_joblib,
-    ".skops": _read_skops,
+    ".skops": read_skops,
     ".txt": lambda path: import_module("lightgbm").Booster(model_file=path),
     ".json": lambda path: import_module("xgboost").Booster(model_file=path),
     ".ubj": lambda path: import_module("xgboost").Booster(model_file=path),
@@ -125,8 +104,8 @@ def _import(module: str, attribute: str) -> Any:
     if folder not in sys.path:
         sys.path.append(folder)
     try:
-        return reduce(getattr, attribute.split("."), import_module(module.removesuffix(".py")))
-    except (ImportError, AttributeError) as error:
+        return resolve_name(f"{module.removesuffix('.py')}:{attribute}")
+    except (ImportError, AttributeError, ValueError) as error:
         raise ValueError(f"Cannot load the model {module}:{attribute}: {error}") from error
 
 
@@ -138,3 +117,35 @@ def _with_weights(model: Any, path: str) -> Any:
     with _explaining(path):
         import_module("safetensors.torch").load_model(module, path)
     return module
+
+
+@dataclass(frozen=True)
+class ModelSpecs:
+    """Models by name, with the options of `load_model`."""
+
+    specs: Sequence[str]
+    weights: Path | None = None
+    device: str | None = None
+    network: str | None = None
+
+    def load(self) -> list[Any]:
+        options = {"device": self.device, "network": self.network}
+        return [load_model(spec, self.weights, **options) for spec in self.specs]
+
+    @property
+    def takes_gpu(self) -> bool:
+        """Whether they go on a GPU, if there is one."""
+        spec = self.specs[0]
+        is_counter = spec.lower().endswith(".safetensors") or Path(spec).is_dir()
+        return bool(self.device) or spec.partition(":")[0] in _HUBS or is_counter
+
+    @property
+    def files(self) -> list[Path]:
+        """Those that the specs name."""
+        found = [self.weights] if self.weights else []
+        for spec in self.specs:
+            source, _, name = spec.partition(":")
+            module = f"{source.removesuffix('.py').replace('.', '/')}.py"
+            for path in map(Path, filter(None, (spec, name, module))):
+                found += sorted(path.iterdir()) if path.is_dir() else [path]
+        return [path for path in found if path.is_file()]

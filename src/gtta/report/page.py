@@ -76,7 +76,7 @@ def suitable(evidence: "Evidence") -> list[str]:
     plan, labelled = evidence.plan, evidence.y is not None
     task, kind, dense = plan.task, plan.schema.kind, plan.schema.dense
     varies, numbers = not plan.mixture.is_plain, labelled and task.compares
-    classes = task.compares and hasattr(task, "classes")
+    classes = task.choices is not None
     fits = {
         "passes": labelled and len(plan.mixture.steps) > 1,
         "spread": labelled and plan.mixture.passes > 1 and task.name != "detection",

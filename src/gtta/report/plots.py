@@ -86,7 +86,7 @@ def error_by_spread(evidence: "Evidence") -> Figure:
             np.abs(found.mean - evidence.targets),
             "spread over the views",
         )
-        if found.mean.ndim > 1 and hasattr(task, "classes"):
+        if found.mean.ndim > 1 and task.choices is not None:
             spread, error = spread.max(axis=1), error.max(axis=1)
         figure, axes = chart(labels, "mean absolute error")
     else:
@@ -101,7 +101,7 @@ def error_by_spread(evidence: "Evidence") -> Figure:
 
 
 def calibration(evidence: "Evidence") -> Figure:
-    is_classes = hasattr(evidence.plan.task, "classes")
+    is_classes = evidence.plan.task.choices is not None
     figure, axes = chart(
         *(("confidence", "share right") if is_classes else ("prediction", "truth"))
     )

@@ -4,21 +4,17 @@ import html
 import math
 import os
 import textwrap
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from gtta.comparison import Change, Tally, compare
+from gtta.comparison import Change
 from gtta.errors import check_choice, require, some
+from gtta.evidence import Evidence
 from gtta.files.atomic import writing
 from gtta.plan import Plan
 from gtta.tasks.mask_metrics import DICE
-from gtta.views import Restore
-
-if TYPE_CHECKING:
-    from gtta.evidence import Evidence
 
 _ADVICE = {
     "helps": "Use TTA",
@@ -54,7 +50,7 @@ class Report:
     seconds: tuple[float, float] | None = None  # of the plain model and of TTA
     cross_fitted: bool = False
     student: Change | None = None  # a student's change from the plain model
-    evidence: "Evidence | None" = field(default=None, compare=False)  # for the plots
+    evidence: Evidence | None = field(default=None, compare=False)  # for the plots
 
     @property
     def advice(self) -> str:
@@ -112,7 +108,7 @@ class Report:
                 if self.seconds
                 else None,
                 "steps": steps,
-                "beams": mixture.beams,
+                "options": dict(mixture.options),
                 "exits": [{"steps": n, "margin": margin} for n, margin in mixture.exits],
                 **self.plan.schema.describe(),
                 "restores": [{"damage": kind, "share": share} for kind, share in self._damage()],
@@ -207,9 +203,7 @@ class Report:
             for name, reason in facts["left_alone"].items():
                 by_reason.setdefault(reason, []).append(name)
             lines += [f"Left alone ({why}): {some(names, 8)}." for why, names in by_reason.items()]
-        lines += [
-            f"Decodes with {beams} beams." for beams in [self.plan.mixture.beams] if beams > 1
-        ]
+        lines += [f"Uses {value} {name}." for name, value in self.plan.mixture.options]
         lines += [
             f"Restores {kind} in {share:.0%} of the images." for kind, share in self._damage()
         ]
@@ -217,39 +211,7 @@ class Report:
 
     def _damage(self) -> list[tuple[str, float]]:
         parts = (part for step in self.plan.mixture.steps for part in step.view.parts)
-        restore = next((part for part in parts if isinstance(part, Restore)), None)
-        return restore.findings(self.plan.statistics) if restore else []
-
-
-def unmeasured(plan: Plan, inputs: int, notes: Sequence[str]) -> Report:
-    return Report(plan, inputs, tuple(notes))
-
-
-def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Report:
-    """The tally is of "plain" and "tta", and of "temperature" where one was fitted."""
-    metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
-    scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
-    own = records[metric]
-    if metric.higher_is_better and scores[metric.label]["plain"] == 0:
-        note = (
-            f"The plain model's {metric.label} is 0. Check its labels, and the form of its inputs."
-        )
-        facts["notes"] = (note, *facts.get("notes", ()))
-    change, beyond, student = (
-        compare(metric, own[before], own[after], groups) if {before, after} <= own.keys() else None
-        for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))
-    )
-    return Report(
-        plan,
-        len(groups),
-        metric=metric.label,
-        change=change,
-        beyond_temperature=beyond,
-        student=student,
-        scores=scores,
-        cases={m.label: own for m, own in records.items() if m.power == 1},
-        **facts,
-    )
+        return next(filter(None, (part.findings(self.plan.statistics) for part in parts)), [])
 
 
 def _page() -> Any:

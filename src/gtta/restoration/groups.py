@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import gammaln, logsumexp, softmax
 
-from gtta.inputs.columns import LEAST_GROUP
+from gtta.limits import LEAST_GROUP
 
 _TAILS = 10  # degrees of freedom: odd images turn up more often than a normal law has it
 _PRIOR_IMAGES = 6

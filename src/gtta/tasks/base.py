@@ -11,6 +11,7 @@ from gtta.arrays import Array, Filling, to_numpy
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice
+from gtta.geometry import Route
 from gtta.prediction import Prediction
 from gtta.tasks.metrics import Metric, from_function
 from gtta.tasks.reducers import Kept, Outcome, Reducer, RunningMean
@@ -27,6 +28,7 @@ class Task(ABC):
     temperatures: ClassVar[np.ndarray] = np.ones(1)  # those that tuning may choose
     dense: ClassVar[tuple[bool, ...]] = (False,)  # whether it may have an output for each pixel
     teaches: ClassVar[bool] = True  # whether it can be distilled
+    calibrates: ClassVar[bool] = True  # whether it has intervals or label sets
     compares: ClassVar[bool] = True  # whether two results have a squared distance
     combine: str
 
@@ -65,10 +67,10 @@ class Task(ABC):
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         """The forms in which a user's metric might want an output. The last is that of `y`."""
 
-    @abstractmethod
     def calibration(
         self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
-    ) -> Calibration: ...
+    ) -> Calibration:
+        raise NotImplementedError
 
     def for_teaching(self) -> Self:
         """With the options under which an outcome holds all that `teach` needs."""
@@ -103,6 +105,15 @@ class Task(ABC):
         """How errors vary in size, where the task has intervals."""
         return None
 
+    @property
+    def input_options(self) -> dict[str, Any]:
+        """Those of its options that say how inputs reach the model."""
+        return {}
+
+    def moved_back(self, outputs: Array, route: Route) -> tuple[Array, Array]:
+        """One pass's outputs in the inputs' own coordinates, and which were covered, or None."""
+        return route.undo(outputs), route.covered and route.covered.beside(outputs)
+
     def reported(self) -> list[Metric]:
         return [self.metrics[name] for name in self.shown]
 
@@ -119,7 +130,7 @@ class Task(ABC):
         """Whether tuning can keep every pass's output, for inputs of so many pixels in all."""
         return True
 
-    def under(self, is_plain: bool, beams: int) -> Self:
+    def under(self, is_plain: bool, options: dict[str, Any]) -> Self:
         """As it combines one mixture's outputs. The plain one has nothing to vote on."""
         return replace(self, combine="mean") if is_plain else self  # type: ignore[type-var]
 
@@ -147,9 +158,9 @@ class Task(ABC):
         """Outputs, of shape (passes, inputs, ...), as they enter the reducer."""
         return outputs
 
-    def margin(self, mean: Array) -> Array | None:
-        """How far each input is from another answer. None where early exit has no meaning."""
-        return None
+    def margin(self, mean: Array) -> Array:
+        """How far each input is from another of its `choices`."""
+        raise NotImplementedError
 
     def scaled(self, soft: np.ndarray) -> np.ndarray:
         """An output as (inputs, numbers), in units whose squared distance is the tuning loss."""

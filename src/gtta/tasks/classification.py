@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from gtta.arrays import Array, is_tensor, like, namespace, spread_over, to_numpy
 from gtta.conformal import Calibration, Widths
@@ -136,10 +137,8 @@ class Classification(Task):
         codes, distinct = pd.factorize(labels.ravel(), use_na_sentinel=False)
         # In a dict, 1, 1.0 and True are one label.
         places = {label: place for place, label in enumerate(self.classes.tolist())}
-        if (
-            labels.dtype.kind in "iu" and self.classes.dtype.kind == "U"
-        ):  # numbers for named classes
-            places = {place: place for place in range(len(self.classes))}
+        if labels.dtype.kind in "iu" and self.classes.dtype.kind == "U":
+            places = self._places_of_numbers(distinct.tolist(), whose)
         if unknown := [label for label in distinct.tolist() if label not in places]:
             raise ValueError(
                 f"{whose} labels that are not among the classes: {some(unknown)}. The classes are "
@@ -152,6 +151,19 @@ class Classification(Task):
         return (found[:, None] == spread_over(np.arange(len(self.classes)), labels.ndim)).astype(
             float
         )
+
+    def _places_of_numbers(self, numbers: list[int], whose: str) -> dict[int, int]:
+        """Where classes have names, a number is a class's place or else its name."""
+        by_place = {place: place for place in range(len(self.classes))}
+        by_name = {int(x): place for place, x in enumerate(self.classes) if x.isdecimal()}
+        if not by_name.keys() >= set(numbers):
+            return by_place
+        if by_place.keys() >= set(numbers) and any(by_name[x] != x for x in numbers):
+            raise ValueError(
+                f"{whose} numbers, which could be the names of the classes {some(self.classes)} or "
+                "their places. Give the names, as text."
+            )
+        return by_name
 
     def targets(self, y: Any) -> np.ndarray:
         if self.multilabel:
@@ -293,8 +305,7 @@ def _softmax(logits: Array, axis: int) -> Array:
     if is_tensor(logits):
         return logits.softmax(axis)
     with np.errstate(invalid="ignore"):
-        powers = np.exp(logits - logits.max(axis=axis, keepdims=True))
-    return powers / powers.sum(axis=axis, keepdims=True)
+        return softmax(logits, axis)
 
 
 def _yes_or_no(scores: Array, output: str | None) -> Array:

@@ -68,6 +68,7 @@ class Counting(ObjectTask):
     name = "counting"
     models = "a SegCount"
     shown = ("mae", "rmse", "bias")
+    calibrates = True
 
     _: KW_ONLY
     maps: bool = False

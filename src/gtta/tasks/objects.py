@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.arrays import Array, objects
-from gtta.conformal import Calibration, Widths
+from gtta.arrays import Array, by_row, objects
 from gtta.description import Gives
+from gtta.geometry import Route
 from gtta.tasks.base import Reader, Task
 from gtta.tasks.reducers import Outcome, Reducer
 
@@ -21,7 +21,7 @@ class ObjectTask(Task):
 
     models: ClassVar[str]  # those that suit it, for a message
     keeps_outputs = True
-    compares = False
+    compares = calibrates = False
 
     @abstractmethod
     def fuse(self, votes: Votes) -> Any:
@@ -45,7 +45,7 @@ class ObjectTask(Task):
     def reader(self, gives: Gives) -> Reader:
         return lambda result, example: result
 
-    def under(self, is_plain: bool, beams: int) -> Self:
+    def under(self, is_plain: bool, options: dict[str, Any]) -> Self:
         return self
 
     def reducer(self, count: int, agreement_scales: Sequence[float] | None = None) -> Reducer:
@@ -60,10 +60,8 @@ class ObjectTask(Task):
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
         raise ValueError(f"sigma='auto' is not for {self.name}. Give a number.")
 
-    def calibration(
-        self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
-    ) -> Calibration:
-        raise ValueError(f"There are no intervals or label sets for {self.name}.")
+    def moved_back(self, outputs: Array, route: Route) -> tuple[Array, Array]:
+        return objects(found.moved_back(route) for found in outputs), None
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         return [lambda results: [self.value(result) for result in results]]
@@ -110,4 +108,4 @@ def split_votes(votes: Votes) -> tuple[list[Any], np.ndarray]:
 def each_label(y: Any, what: str) -> list[Any]:
     if isinstance(y, str | dict) or not hasattr(y, "__len__"):
         raise TypeError(f"y is a {type(y).__name__}. Pass a list with {what} for each input.")
-    return list(y)
+    return list(by_row(y))

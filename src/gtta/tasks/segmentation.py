@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from gtta.arrays import Array, namespace
-from gtta.errors import check_count, some
+from gtta.errors import check_count, check_range, some
 from gtta.tasks import mask_metrics
 from gtta.tasks.classification import Classification, likeliest
 from gtta.tasks.metrics import Metric
@@ -40,8 +40,7 @@ class Segmentation(Classification):
         super().__post_init__()
         if self.ignore is not None:
             check_count("ignore", self.ignore, 2**31, least=-(2**31))
-        if not isinstance(self.overlap, Real) or not 0 <= self.overlap <= 0.9:
-            raise ValueError(f"overlap must be a number from 0 to 0.9, not {self.overlap!r}.")
+        check_range("overlap", self.overlap, high=0.9)
         if self.tile is not None:
             tile = (self.tile,) * 2 if isinstance(self.tile, Integral) else np.ravel(self.tile)
             for length in tile:
@@ -51,6 +50,10 @@ class Segmentation(Classification):
     @property
     def metrics(self) -> dict[str, Metric]:
         return mask_metrics.METRICS
+
+    @property
+    def input_options(self) -> dict[str, Any]:
+        return {"tile": self.tile, "overlap": self.overlap}
 
     def reported(self) -> list[Metric]:
         return [*super().reported(), mask_metrics.BEST_THRESHOLD]

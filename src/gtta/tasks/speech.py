@@ -85,8 +85,8 @@ class Speech(ObjectTask):
     def can_cache(self, pixels: int) -> bool:
         return False
 
-    def under(self, is_plain: bool, beams: int) -> Self:
-        return replace(self, beams=1 if is_plain else self.beams or beams)
+    def under(self, is_plain: bool, options: dict[str, Any]) -> Self:
+        return replace(self, beams=1 if is_plain else self.beams or options.get("beams", 1))
 
     def fuse(self, votes: Votes) -> Any:
         views, weights = split_votes(votes)

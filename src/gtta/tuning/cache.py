@@ -1,6 +1,5 @@
 """Every candidate's outputs on the validation inputs, so that the search needs no model."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -103,16 +102,19 @@ class Cache:
     def result(self, mixture: Mixture) -> Outcome:
         """A mixture's outcome on all inputs, for which it runs whatever views are not yet run."""
         if mixture not in self._results:
-            if self.task.can_cache(
-                len(self.data) * math.prod(getattr(self.plan.schema, "shape", ())[1:])
-            ):
+            if self.task.can_cache(len(self.data) * self.plan.schema.pixels):
                 views = [step.view for step in mixture.steps]
                 for failed in set(views) - set(self.fill(views)):
                     raise self.errors[failed]
                 self._results[mixture] = self.replay(mixture, np.arange(len(self.data)))
             else:
-                self._results[mixture] = self.ensembles[0].run(self.data, mixture)
+                self._results[mixture] = self.task.gather(len(self.data), self._runs(mixture))
         return self._results[mixture]
+
+    def _runs(self, mixture: Mixture) -> Iterator[tuple[np.ndarray, Outcome]]:
+        for member, ensemble in enumerate(self.ensembles):
+            if len(rows := np.flatnonzero(self.members == member)):
+                yield rows, ensemble.run(self.data.take(rows), mixture)
 
     def replay(self, mixture: Mixture, rows: np.ndarray) -> Outcome:
         """Exactly what `predict` would give for these rows."""

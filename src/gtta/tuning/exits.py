@@ -16,7 +16,7 @@ class Exits:
 
     def add_to(self, mixture: Mixture, cache: Cache, rows: np.ndarray) -> Mixture:
         task, stops = cache.task, [n for n in self.after if n < len(mixture.steps)]
-        if not stops or task.combine == "vote" or task.margin(cache.plain[:1]) is None:
+        if not stops or task.combine == "vote" or task.choices is None:
             return mixture
         final = cache.replay(mixture, rows).mean
         exits, staying, allowed = [], np.arange(len(rows)), None

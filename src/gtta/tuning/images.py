@@ -13,7 +13,19 @@ from gtta.tuning.scouts import CHANGES, ENLARGE, RESTORES, Scouts, count_scouts
 from gtta.tuning.search import Shortlist
 from gtta.tuning.strategy import Weighing
 from gtta.tuning.unlabelled import cautious_weights, first_within, with_plain
-from gtta.views import Contrast, Flip, Plain, Restore, Scale, Sharpen, Shift, Turn, View, symmetries
+from gtta.views import (
+    Contrast,
+    Flip,
+    Plain,
+    Restore,
+    Scale,
+    Sharpen,
+    Shift,
+    Subspace,
+    Turn,
+    View,
+    symmetries,
+)
 from gtta.views.chain import chained
 from gtta.views.restore import checking_passes
 
@@ -25,7 +37,8 @@ _LEAST_SPREAD = 0.85  # of the best view's, that a view's outputs must keep to b
 class ImageStrategy(Weighing):
     default_budget = 8
     most_inputs = 2000
-    most_unlabelled = 128
+    most_unlabelled = most_plotted = 128
+    plotted_noise = tuple(Subspace(sigma, n=4, patch=4) for sigma in (0.05, 0.2, 0.8))
     states_cost = True
 
     def learners(self) -> Sequence[View]:
@@ -53,7 +66,7 @@ class ImageStrategy(Weighing):
         )
         cache.anchor = views[0]
         views = cache.fill([Plain(), *views])[base != Plain() and not self.named :]
-        if cache.task.margin(cache.plain) is None and base == Plain():
+        if cache.task.choices is None and base == Plain():
             # A number may well depend on where things are, so it gets the stricter rule.
             return with_plain(cautious_weights(cache, views[1:]))
         spreads = np.array([cache.task.scaled(cache.mean(v)).var(axis=0).sum() for v in views])

@@ -20,7 +20,6 @@ LEAST_INPUTS, LEAST_GROUPS = 20, 4
 FOLDS = 5
 LEAST_GAIN = 1e-4
 DOUBT = 0.5  # of the 95% interval's reach, so about one standard error
-TEMPERATURE_RISK = 1.0
 
 
 @dataclass(frozen=True)
@@ -122,9 +121,7 @@ class Search:
         risks = (sum_by_group(changes, self.groups[rows]) ** 2).sum(axis=1)
         # The last term keeps a model that makes no mistakes here from being sharpened without end.
         prior = np.log(self.temperatures) ** 2 / len(rows)
-        return float(
-            self.temperatures[np.argmin(changes.sum(axis=1) + TEMPERATURE_RISK * risks + prior)]
-        )
+        return float(self.temperatures[np.argmin(changes.sum(axis=1) + risks + prior)])
 
     def _refine(
         self, steps: list[Step], weights: np.ndarray, costs: np.ndarray, rows: np.ndarray

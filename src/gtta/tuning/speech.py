@@ -21,7 +21,7 @@ _SOUND = (
     chained(Delay(0.77), RestoreBands()),
     chained(Gain(8), Speed(1.03), Mask(0.1)),
 )
-_BEAMS = 4
+_BEAMS = (("beams", 4),)
 _HEAD_START = 0.06  # a few dozen recordings cannot show a smaller difference
 
 
@@ -35,7 +35,7 @@ class SpeechStrategy(Contest):
             views = self.named_views()
             return [evenly(views), *(alone(view) for view in views if not view.moves)]
         sets = _TIMING[: self.budget], _SOUND[: self.budget], [RestoreBands()], [Plain()]
-        return [*(replace(evenly(views), beams=_BEAMS) for views in sets), Mixture()]
+        return [*(replace(evenly(views), options=_BEAMS) for views in sets), Mixture()]
 
     def learners(self) -> Sequence[View]:
         return self.named or _SOUND

@@ -11,7 +11,7 @@ from gtta.plan import Mixture
 from gtta.tasks.metrics import Metric
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import Choice, Search, Shortlist, tune_with_labels
-from gtta.views import View
+from gtta.views import Subspace, View
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,8 @@ class Strategy(ABC):
     default_budget: ClassVar[int]
     most_inputs: ClassVar[int]  # that tuning runs the model on, with labels
     most_unlabelled: ClassVar[int]
+    most_plotted: ClassVar[int] = 24  # that a report's plots rest on
+    plotted_noise: ClassVar[tuple[Subspace, ...]] = ()  # for its plot of bias and variance
     training_batch: ClassVar[int] = 32  # for a student
     training_rate: ClassVar[float] = 0.002
     trains_on_views: ClassVar[bool] = True

@@ -16,7 +16,8 @@ from gtta.views import Clip, Focus, Local, Plain, Rank, Subspace, View
 class TableStrategy(Weighing):
     default_budget = 32
     most_inputs = 20_000
-    most_unlabelled = 1000
+    most_unlabelled, most_plotted = 1000, 2000
+    plotted_noise = tuple(Subspace(sigma, n=16) for sigma in (0.05, 0.1, 0.2, 0.4, 0.8))
     training_batch, training_rate = 128, 0.02
     trains_on_views = False  # a student's rows are perturbed already
 

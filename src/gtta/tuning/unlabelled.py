@@ -17,9 +17,7 @@ def within_budget(views: Sequence[View], budget: int | None) -> list[View]:
     """The views, with their passes cut in proportion if there are too many."""
 
     def cost(trial: Sequence[View]) -> int:
-        return sum(
-            v.n * (len(v.variants()) if getattr(v, "per_input", False) else 1) for v in trial
-        )
+        return sum(v.n * (len(v.variants()) if v.per_input else 1) for v in trial)
 
     longest = max(view.n for view in views)
     for most in range(longest, 0, -1):
@@ -39,7 +37,7 @@ def as_given(cache: Cache, views: Sequence[View]) -> Mixture:
                 raise ValueError(cache.notes(variants)[0])
             peaks = np.array([cache.task.agreement(cache.outputs[one]) for one in variants])
             scales = peaks.std(axis=1)
-            if getattr(view, "per_input", False):
+            if view.per_input:
                 if len(views) > 1:
                     raise ValueError("A view with per_input=True must be the only view.")
                 steps = tuple(Step(one, 1 / len(variants)) for one in variants)
@@ -72,7 +70,7 @@ def cautious_weights(
     shares = np.ones(len(views))
     if drift is None:
         drift = DRIFT
-        if cache.task.margin(cache.plain) is None:
+        if cache.task.choices is None:
             # A regressor that gentle views hardly move has little error to lose, or to add to.
             usual = np.median(np.linalg.norm(changes, axis=2), axis=1)
             drift = float(np.clip(0.7 * np.quantile(usual, 0.25), DRIFT / 4, DRIFT))

@@ -2,12 +2,12 @@
 
 from gtta.views.base import Plain, View
 from gtta.views.chain import Chain, symmetries
-from gtta.views.columnwise import Clip, Feature, Rank, Swap
+from gtta.views.columnwise import Clip, Feature, Rank
 from gtta.views.custom import Custom
 from gtta.views.local import Focus, Local
 from gtta.views.restore import Restore
 from gtta.views.sound import Delay, Gain, Mask, RestoreBands, Speed
-from gtta.views.spatial import Crop, Flip, Scale, Shift, Turn
+from gtta.views.spatial import Flip, Scale, Shift, Turn
 from gtta.views.subspace import Subspace
 from gtta.views.tone import Contrast, Sharpen
 from gtta.views.torchvision import Torchvision
@@ -16,7 +16,6 @@ __all__ = [
     "Chain",
     "Clip",
     "Contrast",
-    "Crop",
     "Custom",
     "Delay",
     "Feature",
@@ -34,7 +33,6 @@ __all__ = [
     "Shift",
     "Speed",
     "Subspace",
-    "Swap",
     "Torchvision",
     "Turn",
     "View",
@@ -45,8 +43,8 @@ VIEWS: dict[str, type[View]] = {
     view.__name__: view
     for view in (
         *(Plain, Subspace, Chain),
-        *(Feature, Rank, Swap, Clip, Local, Focus),
-        *(Restore, Flip, Turn, Shift, Scale, Crop, Sharpen, Contrast, Torchvision),
+        *(Feature, Rank, Clip, Local, Focus),
+        *(Restore, Flip, Turn, Shift, Scale, Sharpen, Contrast, Torchvision),
         *(Speed, Delay, Gain, Mask, RestoreBands),
     )
 }

@@ -19,6 +19,7 @@ from gtta.inputs.base import Memo
 from gtta.subspace import noise_bank
 
 Statistics = dict[str, dict[str, np.ndarray]]
+USERS_OWN = "/own"  # ends the name of statistics that come from inputs given to the view itself
 # Gives a new array of shape (draws, inputs, ...), and leaves the batch as it is.
 Sampler = Callable[[Values, range], Array]
 
@@ -57,6 +58,8 @@ class View(ABC):
     kinds: ClassVar[tuple[str, ...] | None] = None  # of input that it suits; None for all
     n: int = 1  # its number of passes
     moves = False  # whether it moves pixels
+    needs_inputs = False  # whether it can learn only from real ones
+    per_input: bool = False  # whether each input chooses among its `variants`
     repairs = False  # whether it undoes damage
     bounded = True  # whether its candidates must be brought back within the inputs' natural bounds
 
@@ -72,6 +75,11 @@ class View(ABC):
         """Whether the model gets its input at another size."""
         return False
 
+    def check(self, schema: Schema, example: Array) -> None:
+        """Refuse inputs that it does not suit."""
+        if self.kinds and schema.kind not in self.kinds:
+            raise ValueError(f"{self} is not a view for {schema.kind}s.")
+
     def learn(self, lesson: Lesson) -> None:  # noqa: B027
         """Add to the lesson the statistics that `sampler` will need."""
 
@@ -83,6 +91,10 @@ class View(ABC):
 
     def route(self, size: Size, draw: int, seed: int) -> list[Move]:
         """How a pass moves the pixels of an image of this size."""
+        return []
+
+    def findings(self, statistics: Statistics) -> list[tuple[str, float]]:
+        """Each damage that it repairs, in words, with the share of tuning inputs that had it."""
         return []
 
     def suited_to(self, kind: str) -> "View":
@@ -171,11 +183,6 @@ def input_keys(batch: Values) -> list[int]:
         return [int.from_bytes(digest) for digest in digests]
 
     return batch.memo("keys", compute)
-
-
-def check_range(keyword: str, value: Any, low: float = 0, high: float = 1e6) -> None:
-    if not isinstance(value, Real) or not low <= float(value) <= high:
-        raise ValueError(f"{keyword} must be a number from {low:g} to {high:g}, not {value!r}.")
 
 
 def check_noise(noise: str) -> None:

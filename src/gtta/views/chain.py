@@ -7,7 +7,7 @@ from gtta.arrays import Array, namespace
 from gtta.geometry import Move, Size
 from gtta.inputs import Values
 from gtta.views.base import Plain, Sampler, Statistics, View
-from gtta.views.custom import Custom
+from gtta.views.custom import as_view
 from gtta.views.spatial import Flip, Turn
 
 
@@ -18,7 +18,7 @@ class Chain(View):
     links: tuple[View, ...]
 
     def __init__(self, *views: Any, links: Any = ()) -> None:
-        given = [view if isinstance(view, View) else Custom(view) for view in (*views, *links)]
+        given = [as_view(view) for view in (*views, *links)]
         if not given or any(len(view.variants()) > 1 for view in given):
             raise ValueError("A Chain needs views, and none of them may have sigma='auto'.")
         object.__setattr__(self, "links", tuple(one for view in given for one in view.parts))

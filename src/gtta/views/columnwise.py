@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from gtta.errors import check_choice
-from gtta.views.base import Lesson, Sampler, Statistics, View, check_noise, check_range
+from gtta.errors import check_choice, check_range
+from gtta.views.base import Lesson, Sampler, Statistics, View, check_noise
 from gtta.views.spaces import Ranks, Standard
 
 
@@ -78,37 +78,6 @@ class Rank(View):
         space = Ranks(statistics)
         steps = self.noise_source("orthogonal", seed, len(space.table), lambda z: self.sigma * z)
         return lambda batch, draws: space.move(batch, steps(batch, draws))
-
-
-@dataclass(frozen=True)
-class Swap(View):
-    """Replaces some of a row's values by draws from their columns' distributions.
-
-    Args:
-        rate: The chance that a value is replaced.
-    """
-
-    kinds = ("table",)
-
-    rate: float = 0.1
-    _: KW_ONLY
-    n: int = 16
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_range("rate", self.rate, high=1)
-
-    def learn(self, lesson: Lesson) -> None:
-        Ranks.learn(lesson)
-
-    def sampler(self, statistics: Statistics, seed: int) -> Sampler:
-        space, rng = Ranks(statistics), self.rng(seed)
-        width = len(space.table)
-        drawn = space.at(rng.standard_normal((self.n, 1, width)))
-        # Each column is replaced in its fair share of the passes.
-        turns = rng.permuted(np.tile(np.arange(self.n), (width, 1)), axis=1).T + rng.random(width)
-        chosen = turns[:, None] < self.rate * self.n
-        return lambda batch, draws: np.where(chosen[draws], drawn[draws], batch.values)
 
 
 @dataclass(frozen=True)

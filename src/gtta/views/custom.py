@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from gtta.arrays import Array, like, namespace, to_numpy
-from gtta.inputs import Values
+from gtta.inputs import Schema, Values
 from gtta.views.base import Sampler, Statistics, View, clip_by_clip, input_keys
+
+_RANDOM_PASSES = 8  # for a function that draws from its generator
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,10 @@ class Custom(View):
         self._apply(values[0][None], rng)
         return rng.bit_generator.state != before
 
-    def check_still(self, example: Array) -> None:
+    def check(self, schema: Schema, example: Array) -> None:
         """Refuse a function that moves pixels, since nothing could move a mask back."""
         shape = example[:1].shape
-        if min(shape[-2:]) < 8:
+        if not schema.located or min(shape[-2:]) < 8:
             return
         low, high = float(example.min()), float(example.max())
         noise = np.random.default_rng(0).uniform(low, high if high > low else low + 1, shape)
@@ -58,7 +60,7 @@ class Custom(View):
         if match.flat[0] < 0.5 * match.max():
             raise ValueError(
                 f"The view {self.name} moves pixels, and a mask has no way back from it. Use "
-                "Flip, Turn, Shift, Scale, Crop or Torchvision from gtta.views."
+                "Flip, Turn, Shift, Scale or Torchvision from gtta.views."
             )
 
     def _apply(self, values: Array, rng: np.random.Generator) -> Array:
@@ -83,3 +85,11 @@ class Custom(View):
             return xp.concat(changed).reshape((len(draws), *values.shape))
 
         return clip_by_clip(sample, np.asarray)
+
+
+def as_view(view: Any, example: Array = None) -> View:
+    """A function that draws at random on the example gets several passes."""
+    if isinstance(view, View):
+        return view
+    is_random = example is not None and Custom(view).draws_at_random(example)
+    return Custom(view, n=_RANDOM_PASSES if is_random else 1)

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from gtta.errors import check_choice, check_count
-from gtta.views.base import Lesson, Sampler, Statistics, View, check_range
+from gtta.errors import check_choice, check_count, check_range
+from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.regions import (
     Regions,
     learn_regions,

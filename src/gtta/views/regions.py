@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gtta.inputs import Values
-from gtta.inputs.columns import LEAST_GROUP
+from gtta.limits import LEAST_GROUP
 from gtta.subspace import noise_bank, principal_components
 from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.spaces import SPACES, sample_of

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from gtta.arrays import Array, like, namespace
-from gtta.errors import check_count
+from gtta.errors import check_count, check_range
 from gtta.inputs import Data, Values
-from gtta.inputs.columns import LEAST_GROUP
+from gtta.limits import LEAST_GROUP
 from gtta.restoration.damage import Damage
 from gtta.restoration.groups import Clouds, assign, find_groups
 from gtta.restoration.reference import Reference
 from gtta.restoration.repair import Repair
 from gtta.restoration.spectra import PATCH, Measures
-from gtta.views.base import Lesson, Plain, Sampler, Statistics, View, check_range
+from gtta.views.base import Lesson, Plain, Sampler, Statistics, View
 from gtta.views.sound import RestoreBands
 from gtta.views.spaces import Unit
 
@@ -148,7 +148,6 @@ class Restore(View):
         return {group: damage for group, damage in found.items() if str(damage)}
 
     def findings(self, statistics: Statistics) -> list[tuple[str, float]]:
-        """Each damage in words, with the share of the tuning images that had it."""
         shares: dict[str, float] = {}
         for group, damage in self.damages(statistics).items():
             share = float(statistics[self._name]["weights"][group])

@@ -8,10 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from gtta.arrays import Array, objects
+from gtta.errors import check_range
 from gtta.inputs import Values
 from gtta.inputs.audio import AudioSchema
 from gtta.inputs.sounds import RATE, audible, spectrogram
-from gtta.views.base import Lesson, Sampler, Statistics, View, check_range
+from gtta.views.base import Lesson, Sampler, Statistics, View
 
 _MEASURED = 200  # recordings
 

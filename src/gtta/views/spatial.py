@@ -7,10 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from gtta.arrays import Array, namespace
-from gtta.errors import check_choice, check_count
+from gtta.errors import check_choice, check_count, check_range
 from gtta.geometry import Mirror, Move, QuarterTurns, Size, Window
 from gtta.inputs import Values
-from gtta.views.base import Sampler, Statistics, View, check_range
+from gtta.views.base import Sampler, Statistics, View
 
 _AXES = {"horizontal": -1, "vertical": -2, "depth": -3}
 
@@ -127,27 +127,6 @@ class Scale(Spatial):
         steps = np.gcd(size, 32)
         height, width = (np.maximum(np.rint(self.factor * (size / steps)), 1) * steps).astype(int)
         return Window(size, (0, 0), size, (int(height), int(width)))
-
-
-@dataclass(frozen=True)
-class Crop(Spatial):
-    """A part of the picture, enlarged to the input's size. `x` and `y` are as in `Scale`.
-
-    Args:
-        share: Of each side, that the part takes.
-    """
-
-    share: float = 0.875
-    _: KW_ONLY
-    x: float = 0.0
-    y: float = 0.0
-
-    def __post_init__(self) -> None:
-        check_range("share", self.share, 1 / 8, 1)
-        Scale(x=self.x, y=self.y)
-
-    def move(self, size: Size, draw: int, seed: int) -> Move:
-        return Scale(1 / self.share, x=self.x, y=self.y).move(size, draw, seed)
 
 
 def _pixels(shift: float, length: int) -> float:

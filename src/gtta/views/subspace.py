@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 import numpy as np
 
 from gtta.arrays import Array, Constant, to_numpy
-from gtta.errors import check_choice, check_count
+from gtta.errors import check_choice, check_count, check_range
 from gtta.inputs import Values
 from gtta.subspace import principal_components
 from gtta.views.base import (
@@ -15,7 +15,6 @@ from gtta.views.base import (
     Statistics,
     View,
     check_noise,
-    check_range,
     clip_by_clip,
 )
 from gtta.views.sound import Bands
@@ -42,6 +41,8 @@ class Subspace(View):
         patch: For images, use the components of patches this wide, which suit any size of image.
             By default they are those of whole images, which must all have one size.
     """
+
+    needs_inputs = True
 
     sigma: float | str = 0.2
     _: KW_ONLY

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from gtta.arrays import Array, namespace
+from gtta.errors import check_range
 from gtta.geometry import padded
 from gtta.inputs import Values
-from gtta.views.base import Sampler, Statistics, View, check_range
+from gtta.views.base import Sampler, Statistics, View
 
 
 @dataclass(frozen=True)

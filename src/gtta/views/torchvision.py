@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gtta.arrays import Array, Constant, is_tensor, like, namespace, take
-from gtta.errors import check_choice, require
+from gtta.errors import check_choice, check_range, require
 from gtta.geometry import Move, Size
 from gtta.inputs import Values
-from gtta.views.base import Lesson, Sampler, Statistics, View, check_range
+from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.spaces import Unit
 
 _WARPS = ("crop", "perspective", "elastic", "rotation")
@@ -106,7 +106,7 @@ class _Warp(Move):
         return sum(parts, 0 * flat).reshape(maps.shape)
 
     def origins(self, points: np.ndarray) -> np.ndarray:
-        raise ValueError(f"{self.view} bends boxes. Use Flip, Turn, Shift, Scale or Crop.")
+        raise ValueError(f"{self.view} bends boxes. Use Flip, Turn, Shift or Scale.")
 
     @cached_property
     def _places(self) -> np.ndarray:
