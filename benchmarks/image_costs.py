@@ -1,18 +1,15 @@
 """Time and memory on images, as ratios within one run."""
 
 import sys
-import tempfile
 from pathlib import Path
 
 import image_peers as peers
-import numpy as np
 import pandas as pd
 import torch
 from common import best_times, peak_memory, show
 from image_sets import ImageSet, damaged
-from PIL import Image
 
-from gtta import GTTA, load_model
+from gtta import GTTA
 
 _BY_PASSES = """
 import sys, torch, gtta
@@ -57,32 +54,5 @@ def memory_by_passes(count: int, passes: tuple[int, ...]) -> None:
     show(f"Peak MiB of a process that segments {count} images", pd.Series(peaks), 0)
 
 
-def files(count: int) -> None:
-    """A timm model with its built-in plan, on JPEG files, through Python and the command line."""
-    spec, rng, results = "timm:resnet18.a1_in1k", np.random.default_rng(0), {}
-    model = load_model(spec)
-    tta, bare = GTTA(model).inspect(), peers.in_batches(model.model)
-    for size in (count // 10, count):
-        with tempfile.TemporaryDirectory() as name:
-            paths = [Path(name, f"{number}.jpg") for number in range(size)]
-            for path in paths:
-                Image.fromarray(rng.integers(256, size=(12, 16, 3), dtype=np.uint8)).resize(
-                    (640, 480)
-                ).save(path)
-            as_many = torch.rand(tta.plan_.mixture.passes * size, 3, 224, 224)
-            python, network = best_times([lambda: tta.predict(paths), lambda: bare(as_many)], 1)
-            command = [sys.executable, "-m", "gtta", "predict", ".", "-m", spec]
-            seconds, peak = peak_memory(command, Path(name))
-        results[size] = {
-            "bare": network,
-            "Python": python,
-            "command line": seconds,
-            "its peak MiB": peak,
-        }
-    show("Seconds for so many files", pd.DataFrame(results).T)
-
-
 def run(quick: bool) -> None:
     memory_by_passes(*((2, (4,)) if quick else (40, (8, 64))))
-    if not quick:  # it downloads a model
-        files(100)

@@ -2,21 +2,19 @@
 
 import subprocess
 import sys
-import tempfile
 import tracemalloc
-from pathlib import Path
-from typing import Any
+from itertools import product
 
-import joblib
 import lightgbm
 import numpy as np
 import pandas as pd
-from common import best_times, peak_memory, show
+from common import best_times, show
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.linear_model import LogisticRegression
+from table_models import Table, train
 from table_peers import row_by_row
 
-from gtta import GTTA, Classification, GTTARegressor, views
+from gtta import GTTA, Classification, views
 
 
 def made_up(task: str, rows: int, columns: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -45,22 +43,37 @@ def overhead(rows: int) -> None:
         count = int(tta.predict(X).passes.sum())
         as_many = X.iloc[np.arange(count) % len(X)].reset_index(drop=True)
         array = np.ascontiguousarray(as_many)
-        ours, framed, bare, one, one_plain = best_times(
+        ours, framed, bare = best_times(
             [
                 lambda: tta.predict(X),
                 lambda: call(as_many),
                 lambda: tta.model.booster_.predict(array),
-                lambda: tta.predict(X[:1]),
-                lambda: call(X[:1]),
             ]
         )
         results[f"{task}, {columns} columns"] = {
             "passes": count / rows,
             "÷ the model on a frame of as many": ours / framed,
             "÷ its booster on an array": ours / bare,
-            "one row ÷ one plain call": one / one_plain,
         }
     show(f"predict on {rows:,} rows, LightGBM", pd.DataFrame(results).T)
+
+
+def one_row(count: int, known: int) -> None:
+    """So many rows are each predicted alone, since their costs differ."""
+    results = {}
+    for task, kind in product(("regression", "classification"), ("lightgbm", "mlp")):
+        X, y = made_up(task, known + count, 20)
+        cut = 3 * known // 4
+        model = train(kind, Table("", task, X, y), (X[:cut], y[:cut]), 0)
+        tta = GTTA(model).fit(X[:cut]).tune(X[cut:known], y[cut:known])
+        rows = [X[row : row + 1] for row in range(known, len(X))]
+        calls = tta.predict, getattr(model, "predict_proba", model.predict)
+        ours, plain = best_times([lambda call=call: list(map(call, rows)) for call in calls])
+        results[task, kind] = {
+            "passes": tta.predict(X[known:]).passes.mean(),
+            "ratio": ours / plain,
+        }
+    show("predict on one row ÷ one plain call", pd.DataFrame(results).T)
 
 
 def against_the_loop(rows: int) -> None:
@@ -77,27 +90,6 @@ def against_the_loop(rows: int) -> None:
     show(f"Speed over the tutorial's loop, {rows:,} rows", pd.Series(results), 0)
 
 
-def interfaces(rows: int) -> None:
-    """Seconds for each stage, at a size and at ten times that."""
-    results: dict[int, dict[str, float]] = {}
-    for size in (rows // 10, rows):
-        X, y = made_up("regression", 2 * size, 20)
-        train, rest = (X[:size], y[:size]), (X[size:], y[size:])
-        model = lightgbm.LGBMRegressor(verbose=-1).fit(*train)
-        tta, wrapped = GTTA(model), GTTARegressor(model)
-        stages: dict[str, Any] = {
-            "training the model": lambda: model.fit(*train),
-            "fit": lambda: tta.fit(train[0]),
-            "tune": lambda: tta.tune(*rest),
-            "predict": lambda: tta.predict(rest[0]),
-            "evaluate": lambda: tta.evaluate(*rest),
-            "GTTARegressor.fit": lambda: wrapped.fit(*train),
-            "GTTARegressor.predict": lambda: wrapped.predict(rest[0]),
-        }
-        results[size] = dict(zip(stages, best_times(list(stages.values()), 1), strict=True))
-    show("Seconds, by rows", pd.DataFrame(results))
-
-
 def memory_by_passes(rows: int) -> None:
     X, y = made_up("regression", rows, 20)
     model, peaks = lightgbm.LGBMRegressor(verbose=-1).fit(X[:3000], y[:3000]), {}
@@ -108,33 +100,6 @@ def memory_by_passes(rows: int) -> None:
         peaks[f"{passes} passes"] = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()
     show("Peak MiB allocated by predict", pd.Series(peaks))
-
-
-def command_line(rows: int) -> None:
-    tta, X = tuned_lightgbm("regression", rows, 10)
-    results = {}
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        tta.save(folder / "plan")
-        joblib.dump(tta.model, folder / "model.joblib")
-        for size in (rows // 10, rows):
-            X[:size].round(5).to_csv(folder / "in.csv", index=False)
-            X[:size].to_parquet(folder / "in.parquet", row_group_size=100_000)
-            (python,) = best_times([lambda: tta.predict(X[:size])], 1)
-            for kind in ("csv", "parquet"):
-                arguments = [
-                    "predict",
-                    f"in.{kind}",
-                    "-m",
-                    "model.joblib",
-                    "--plan",
-                    "plan",
-                    "-o",
-                    f"out.{kind}",
-                ]
-                seconds, peak = peak_memory([sys.executable, "-m", "gtta", *arguments], folder)
-                results[kind, size] = {"seconds": seconds, "Python call": python, "peak MiB": peak}
-    show("gtta predict", pd.DataFrame(results).T.sort_index())
 
 
 def start_up(repeats: int) -> None:
@@ -155,8 +120,7 @@ def start_up(repeats: int) -> None:
 def run(quick: bool) -> None:
     rows = 500 if quick else 20_000
     overhead(rows)
+    one_row(rows // 400, rows // 5)
     against_the_loop(rows // 4)
-    interfaces(rows)
     memory_by_passes(rows)
-    command_line(rows if quick else 1_000_000)
     start_up(1 if quick else 5)

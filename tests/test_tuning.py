@@ -1,4 +1,6 @@
 import json
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -265,3 +267,17 @@ def test_a_forest_stays_as_sure_without_labels(classification):
     assert prediction.std.any()
     sure = (model.predict_proba(train[0]) ** 2).mean()
     assert (prediction.mean**2).mean() == pytest.approx(sure, rel=0.003)
+
+
+def test_a_lone_row_takes_one_call_and_gets_the_same_result(classification, record):
+    train, _, (X, _) = classification
+    tree = DecisionTreeClassifier(min_samples_leaf=5, random_state=0).fit(*train)
+    tta = GTTA(model := record(tree.predict_proba)).fit(train[0])
+    tta.plan_ = replace(tta.plan_, mixture=replace(tta.plan_.mixture, exits=((1, 0.9),)))
+    whole = tta.predict(X)
+    assert len(set(whole.passes[:20])) == 2
+    for row in range(20):
+        assert len(model.during(partial(tta.predict, X[[row]]))) == 1
+        alone = tta.predict(X[[row]])
+        assert alone.mean[0] == pytest.approx(whole.mean[row])
+        assert alone.passes[0] == whole.passes[row]

@@ -41,7 +41,7 @@ def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -
     views = [step.view for step in mixture.steps]
     weights = np.array([step.weight / step.view.n for step in mixture.steps])
     temperatures = np.array([step.temperature for step in mixture.steps])
-    plain = np.array([view == Plain() for view in views])
+    plain = np.array([isinstance(view, Plain) for view in views])
     reducer = task.reducer(len(positions), mixture.agreement_scales)
     rows, done = np.arange(len(positions)), 0
     for until, margin in (*mixture.exits, (len(views), None)):
@@ -84,6 +84,8 @@ class Ensemble:
         per_input = mixture.passes if keeps else min(first.passes, _PASSES_PER_CALL)
 
         def work(batch: Batch, fetch: Fetch) -> Outcome:
+            if mixture.exits and len(data) * mixture.passes <= data.free_candidates:
+                fetch = _in_one_call(fetch, len(batch), [step.view for step in mixture.steps])
             return combine(task, mixture, batch.positions, fetch).mapped(batch.in_own_order)
 
         outcome = task.gather(len(data), self._each_batch("Predicting", data, per_input, work))
@@ -181,10 +183,10 @@ class Ensemble:
         return fetch
 
     def candidates(self, batch: Batch, view: View, draws: range) -> Array:
-        if view not in self._samplers:
-            self._samplers[view] = view.sampler(self.plan.statistics, self.plan.seed)
-        candidates = self._samplers[view](batch, draws)
-        return candidates if view == Plain() else batch.constrain(candidates, view.bounded)
+        if (sampler := self._samplers.get(view)) is None:
+            sampler = self._samplers[view] = view.sampler(self.plan.statistics, self.plan.seed)
+        candidates = sampler(batch, draws)
+        return candidates if isinstance(view, Plain) else batch.constrain(candidates, view.bounded)
 
     def _moved_back(self, batch: Batch, view: View, draw: int, output: Array) -> Passes:
         route = self._route(view, tuple(batch.values.shape[-2:]), draw)
@@ -193,6 +195,18 @@ class Ensemble:
 
     def _find_route(self, view: View, size: Size, draw: int) -> Route:
         return Route(size, view.route(size, draw, self.plan.seed))
+
+
+def _in_one_call(fetch: Fetch, count: int, views: Sequence[View]) -> Fetch:
+    """Runs every view now. An early exit then only leaves outputs unused."""
+    whole = np.concatenate([passes.outputs for _, passes in fetch(np.arange(count), views)])
+    own = dict(zip(views, np.split(whole, np.cumsum([view.n for view in views])), strict=False))
+
+    def served(rows: np.ndarray, some: Sequence[View]) -> Iterator[tuple[np.ndarray, Passes]]:
+        sources = np.arange(len(some)).repeat([view.n for view in some])
+        yield sources, Passes(np.concatenate([own[view] for view in some])[:, rows])
+
+    return served
 
 
 def join_passes(parts: Sequence[Passes], order: np.ndarray) -> Passes:

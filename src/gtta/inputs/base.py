@@ -81,6 +81,7 @@ class Data(ABC):
     labels: Any = None  # where X carries its own, as a DataLoader does
     picks: np.ndarray | None = None  # for each input, the pixels that `condense` keeps
     batch_size: int  # the default number of candidates in one call of the model
+    free_candidates = 0  # so many add less to a call of the model than a second call would cost
     shard_sizes = (16, 128)  # of a teacher's pass: at first, and at most
 
     @abstractmethod

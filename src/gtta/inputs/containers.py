@@ -101,6 +101,9 @@ class PandasFrames(Container):
     def from_pandas(self, frame: pd.DataFrame) -> Any:
         return frame
 
+    def labels(self, table: Any) -> list[Hashable]:
+        return table.columns.tolist()
+
     def select(self, table: Any, columns: Sequence[int]) -> Any:
         return table.take(columns, axis=1)
 

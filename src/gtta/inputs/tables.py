@@ -209,6 +209,7 @@ class TableSchema(Schema):
 
 
 class Rows(Batch, Data):
+    free_candidates = 64
     shard_sizes = (8192, 65_536)
 
     def __init__(self, schema: TableSchema, table: Any, values: np.ndarray, positions: np.ndarray):
@@ -273,7 +274,8 @@ class Rows(Batch, Data):
             rounded = np.rint(candidates[..., whole])
             candidates[..., whole] = rounded.clip(np.minimum(own, low), np.maximum(own, high))
         gaps = self.memo("gaps", lambda: np.nonzero(~np.isfinite(self.values)))
-        candidates[:, *gaps] = self.values[gaps]
+        if len(gaps[0]):
+            candidates[:, *gaps] = self.values[gaps]
         return candidates
 
     def ask(self, model: Ask, candidates: np.ndarray) -> Any:

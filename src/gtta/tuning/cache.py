@@ -1,6 +1,6 @@
 """Every candidate's outputs on the validation inputs, so that the search needs no model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -83,6 +83,11 @@ class Cache:
         self, view: View, temperature: float = 1.0, rows: np.ndarray | slice = np.s_[:]
     ) -> np.ndarray:
         """The view's mean output, with the anchor's wherever it has none."""
+        return next(self.means(view, [temperature], rows))
+
+    def means(
+        self, view: View, temperatures: Iterable[float], rows: np.ndarray | slice
+    ) -> Iterator[np.ndarray]:
         outputs = self.outputs[view][:, rows]
         finite = np.isfinite(outputs.reshape(*outputs.shape[:2], -1)).all(axis=2)
         usable = spread_over(finite, outputs.ndim)
@@ -91,7 +96,7 @@ class Cache:
         if not usable.all():
             other = self.plain[rows] if view == self.anchor else self.mean(self.anchor, 1, rows)
             outputs = np.where(usable, outputs, other)
-        return self.task.temper(outputs, np.full(view.n, temperature)).mean(axis=0)
+        return (self.task.temper(outputs, np.full(view.n, t)).mean(axis=0) for t in temperatures)
 
     def kept_mean(self, view: View, temperature: float) -> np.ndarray:
         """As `mean`, for the few that every fold asks for."""

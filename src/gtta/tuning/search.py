@@ -8,6 +8,7 @@ import numpy as np
 
 from gtta.arrays import Filling
 from gtta.comparison import compare
+from gtta.inputs.base import sample_rows
 from gtta.plan import Mixture, Step
 from gtta.tasks.metrics import Metric
 from gtta.tasks.reducers import Outcome
@@ -20,6 +21,7 @@ LEAST_INPUTS, LEAST_GROUPS = 20, 4
 FOLDS = 5
 LEAST_GAIN = 1e-4
 DOUBT = 0.5  # of the 95% interval's reach, so about one standard error
+_TEMPERATURE_INPUTS = 2500  # which settle one number well enough
 
 
 @dataclass(frozen=True)
@@ -82,12 +84,11 @@ class Search:
         self.exact = metric.measure == squared.measure and self.task.combine != "median"
         smooth = metric.power is not None and not metric.higher_is_better
         self.temperatures = np.ones(1) if self.task.combine == "vote" else self.task.temperatures
+        measure = (metric if smooth else squared).measure
+        self.judged = some = sample_rows(len(targets), _TEMPERATURE_INPUTS, cache.plan.seed)
         self.losses = {
             view: np.array(
-                [
-                    (metric if smooth else squared).measure(targets, cache.mean(view, t))
-                    for t in self.temperatures
-                ]
+                [measure(targets[some], x) for x in cache.means(view, self.temperatures, some)]
             )
             for view in (self.views if len(self.temperatures) > 1 else ())
         }
@@ -113,9 +114,10 @@ class Search:
         return self.shortlist.exits.add_to(self._mixture(steps, weights), self.cache, rows)
 
     def _temperature(self, view: View, rows: np.ndarray) -> float:
-        if view not in self.losses:
+        is_used = np.isin(self.judged, rows, kind="table")
+        if view not in self.losses or not is_used.any():
             return 1.0
-        losses = self.losses[view][:, rows]
+        losses, rows = self.losses[view][:, is_used], self.judged[is_used]
         own = losses[self.temperatures == 1][0]
         changes = (losses - own) / max(own.sum(), 1e-30)
         risks = (sum_by_group(changes, self.groups[rows]) ** 2).sum(axis=1)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,13 +28,20 @@ class Regions:
     sensitivities: np.ndarray | None = None  # the mean outer product of the model's slopes
 
     def assign(self, points: np.ndarray) -> np.ndarray:
+        slopes, offsets = self._nearness
+        return (_product(points, slopes) - offsets).argmax(axis=1)
+
+    @cached_property
+    def _nearness(self) -> tuple[np.ndarray, np.ndarray]:
         seen = self.centres @ self.lens
-        return (_product(points, self.lens @ seen.T) - (seen**2).sum(axis=1) / 2).argmax(axis=1)
+        return self.lens @ seen.T, (seen**2).sum(axis=1) / 2
 
 
 def _product(rows: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """In blocks too small to wake BLAS's threads, which would go on spinning beside the model's."""
     block = max(2**17 // matrix.size, 1)
+    if len(rows) <= block:
+        return rows @ matrix
     whole = len(rows) - len(rows) % block
     result = np.empty((len(rows), matrix.shape[1]))
     np.matmul(
@@ -100,8 +108,7 @@ def _basis(points: np.ndarray) -> np.ndarray:
 
 
 def _covariance(points: np.ndarray) -> np.ndarray:
-    centred = points - points.mean(axis=0)
-    return centred.T @ centred / len(points)
+    return np.atleast_2d(np.cov(points, rowvar=False, bias=True))
 
 
 def _outer(slopes: np.ndarray) -> np.ndarray:
@@ -181,8 +188,8 @@ def regional_sampler(
     def drifted(homes: np.ndarray, centred: np.ndarray) -> np.ndarray:
         if drift is None:
             return np.zeros((len(homes), regions.basis.shape[1]))
-        if len(drift) == 1:
-            return _product(centred, drift[0])
+        if len(drift) == 1 or len(homes) == 1:
+            return _product(centred, drift[homes[0]])
         steps = np.empty((len(homes), regions.basis.shape[1]))
         for home in np.flatnonzero(np.bincount(homes)):
             rows = np.flatnonzero(homes == home)

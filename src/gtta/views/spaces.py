@@ -1,6 +1,7 @@
 """Comparable coordinates: standard scores or normal ranks for a table, 0 to 1 for an image."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -84,6 +85,12 @@ class Ranks(Space):
         self.starts = np.arange(len(knots)) * self.size
         self.per_unit = (self.size - 1) / (2 * _REACH)
 
+    @cached_property
+    def middles(self) -> np.ndarray:
+        """For each entry, the place in the flat table of the middle one of its equals."""
+        ends = [row.searchsorted(row) + row.searchsorted(row, "right") - 1 for row in self.table]
+        return np.array(ends) // 2 + self.starts[:, None]
+
     def at(self, ranks: np.ndarray) -> np.ndarray:
         """Each column's value at the given normal ranks."""
         places = np.rint((ranks.clip(-_REACH, _REACH) + _REACH) * self.per_unit).astype(np.intp)
@@ -94,11 +101,11 @@ class Ranks(Space):
 
         def compute() -> tuple[np.ndarray, np.ndarray]:
             columns = np.clip(batch.values, self.table[:, 0], self.table[:, -1]).T.copy()
-            places = np.empty(columns.shape, np.intp)
-            for place, row, column in zip(places, self.table, columns, strict=True):
-                place[:] = row.searchsorted(column)
-                tied = np.flatnonzero(row.take(place, mode="clip") == column)
-                place[tied] = (place[tied] + row.searchsorted(column[tied], "right") - 1) // 2
+            places = np.array(list(map(np.ndarray.searchsorted, self.table, columns)))
+            places = places.clip(max=self.size - 1) + self.starts[:, None]
+            is_tied = self.table.take(places) == columns
+            places[is_tied] = self.middles.take(places[is_tied])
+            places -= self.starts[:, None]
             places = np.where(np.isfinite(batch.values), places.T, self.size // 2)
             return places, self.table.take(places + self.starts)
 
