@@ -15,6 +15,7 @@ import pandas as pd
 import torch
 from common import parse, peak_memory, show, updated
 from image_sets import damaged
+from paper import PASSES, SIGMAS, algorithm_1
 from PIL import Image
 
 from gtta import GTTA, SegCount
@@ -66,6 +67,19 @@ def trained(
     return SegCount.load(path), float(path.with_suffix(".seconds").read_text())
 
 
+def by_algorithm_1(counter: SegCount, train: Part, validation: Part, X: Any, quick: bool) -> Any:
+    """In the subspace of patches, since the images differ in size. Validation chooses σ."""
+
+    def fitted(sigma: float, passes: int) -> GTTA:
+        view = algorithm_1(sigma, n=passes, patch=4, variance=1)
+        return GTTA(counter, views=view).fit(train[0])
+
+    def error(sigma: float) -> float:
+        return fitted(sigma, 2).evaluate(*validation).scores["MAE"]["tta"]
+
+    return fitted(min(SIGMAS, key=error), 2 if quick else PASSES).predict(X).value
+
+
 def score_methods(options: Any, condition: str, seed: int) -> list[dict[str, Any]]:
     parts = train, validation, (X, masks), (unlabelled, _) = split(options, condition, seed)
     true, case = np.array(list(map(count_instances, masks))), f"{condition}-{seed}"
@@ -81,6 +95,8 @@ def score_methods(options: Any, condition: str, seed: int) -> list[dict[str, Any
     if {"ours", "student"} & set(options.only):
         tta = GTTA(counter, seed=seed).tune(*validation)
         counts |= {"SegCount": counter.predict(X), "with TTA": tta.predict(X).value}
+    if "paper" in options.only:
+        counts["paper's TTA"] = by_algorithm_1(counter, train, validation, X, options.quick)
     if "student" in options.only:
         quick = {"epochs": 1} if options.quick else {}
         with warnings.catch_warnings(action="ignore"):  # a refused student is the original
@@ -120,7 +136,7 @@ def video_memory(frames: int) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parts = ["peers", "detector", "ours", "student", "cost"]
+    parts = ["peers", "detector", "ours", "paper", "student", "cost"]
     options = parse(__doc__, parts, argv, conditions=["clean", "murky"])
     if set(options.only) - {"cost"}:
         runs = (score_methods(options, c, s) for s, c in product(options.seeds, options.conditions))

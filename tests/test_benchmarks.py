@@ -8,8 +8,10 @@ import distill
 import images
 import pandas as pd
 import paper
+import pytest
 import scale
 import speech
+import speed
 import tables
 import uncertainty
 from test_speech import brief
@@ -59,7 +61,13 @@ def test_detection(tmp_path, capsys):
 
 def test_counting(tmp_path, capsys):
     runs = quickly(counting, tmp_path, "--conditions murky")
-    assert set(runs.method) == {*counting.BASELINES, "SegCount", "with TTA", "student"}
+    assert set(runs.method) == {
+        *counting.BASELINES,
+        "SegCount",
+        "with TTA",
+        "paper's TTA",
+        "student",
+    }
     assert "peak MiB" in capsys.readouterr().out
 
 
@@ -83,3 +91,12 @@ def test_paper(tmp_path):
     assert set(runs.part) == set(paper.PARTS)
     assert runs.value.notna().all()
     assert runs.groupby("part").method.agg(lambda names: "ours" in set(names)).all()
+
+
+@pytest.mark.parametrize("task", speed.JOBS)
+def test_speed(tmp_path, task):
+    runs = quickly(speed, tmp_path, f"--only growth --tasks {task}")
+    assert {"fit", "tune", "predict", "evaluate", "save", "load"} <= set(runs.stage)
+    assert {"python", "command"} <= set(runs.interface)
+    predicting = runs[runs.stage == "predict"]
+    assert predicting.ours.between(0, predicting.seconds, "neither").all()

@@ -233,10 +233,11 @@ class ImageSchema(Schema):
         shape = (min(_PROBES, self.settling), *self.shape)
         grid = np.ogrid[tuple(map(slice, shape))]
         which, channel, down, across = *grid[:2], *grid[-2:]
-        waves = sum(
-            np.sin(down * np.cos(which + k) / k + across * np.sin(which + k) / k + channel * k)
-            for k in (1, 3, 9)
-        )
+        waves: Any = 0
+        for k in (1, 3, 9):  # the sine of a sum, so that none is taken for each pixel
+            a, b = down * np.cos(which + k) / k + channel * k, across * np.sin(which + k) / k
+            a, b = a.astype(np.float32), b.astype(np.float32)
+            waves = waves + np.sin(a) * np.cos(b) + np.cos(a) * np.sin(b)
         unit = np.broadcast_to(0.5 + waves / 6, shape).astype(np.float32)
         if self.preparation:
             return list(unit.transpose(0, 2, 3, 1))

@@ -27,10 +27,13 @@ def _one_against_rest(targets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndar
     return true[:, mixed], outputs[:, first:].reshape(len(outputs), -1)[:, mixed]
 
 
+def likeliest(soft: np.ndarray) -> np.ndarray:
+    """`argmax` over the classes, which is slow where they are few and the pixels many."""
+    return (soft[:, 1] > soft[:, 0]).astype(np.intp) if soft.shape[1] == 2 else soft.argmax(axis=1)
+
+
 def decisions(outputs: np.ndarray) -> np.ndarray:
-    return outputs.argmax(axis=1, keepdims=True) == spread_over(
-        np.arange(outputs.shape[1]), outputs.ndim - 1
-    )
+    return likeliest(outputs)[:, None] == spread_over(np.arange(outputs.shape[1]), outputs.ndim - 1)
 
 
 def _roc_auc(targets: np.ndarray, outputs: np.ndarray) -> float:

@@ -17,7 +17,7 @@ from gtta.description import Gives
 from gtta.errors import check_choice, some
 from gtta.prediction import Prediction
 from gtta.tasks.base import Reader, Task, as_labels, fullest_bin
-from gtta.tasks.class_metrics import METRICS
+from gtta.tasks.class_metrics import METRICS, likeliest
 from gtta.tasks.metrics import Metric, per_input
 from gtta.tasks.reducers import Outcome
 
@@ -250,11 +250,6 @@ class Classification(Task):
 
 
 _YES_OR_NO = Classification(classes=np.arange(2))
-
-
-def likeliest(soft: np.ndarray) -> np.ndarray:
-    """`argmax` over the classes, which is slow where they are few and the pixels many."""
-    return (soft[:, 1] > soft[:, 0]).astype(np.intp) if soft.shape[1] == 2 else soft.argmax(axis=1)
 
 
 def _all_yes_or_no(classes: Any) -> bool:

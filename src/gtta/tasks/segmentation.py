@@ -10,7 +10,8 @@ import numpy as np
 from gtta.arrays import Array, namespace
 from gtta.errors import check_count, check_range, some
 from gtta.tasks import mask_metrics
-from gtta.tasks.classification import Classification, likeliest
+from gtta.tasks.class_metrics import likeliest
+from gtta.tasks.classification import Classification
 from gtta.tasks.metrics import Metric
 
 
@@ -68,7 +69,8 @@ class Segmentation(Classification):
 
     def labelled(self, label_map: np.ndarray) -> np.ndarray:
         one_hot = len(label_map) > 1 and not self.multilabel
-        return (label_map != self.ignore).all(axis=0) & (label_map.any(axis=0) | (not one_hot))
+        known = label_map.any(axis=0) if one_hot else np.ones(label_map.shape[1:], bool)
+        return known if self.ignore is None else known & (label_map != self.ignore).all(axis=0)
 
     def targets(self, y: Any) -> np.ndarray:
         """`y` is (inputs, channels, pixels)."""
