@@ -1,7 +1,7 @@
-# Each target builds the environment that it needs, under .venv-demo or .venv.
+# Each target builds the environment that it needs, in a folder named .venv or like it.
 PYTHON ?= python3
 
-.PHONY: demo test
+.PHONY: demo test test-oldest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/gtta demo
@@ -11,6 +11,16 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n auto --maxprocesses 4
+
+# On the oldest version of each dependency that pyproject.toml allows.
+test-oldest: .venv-oldest/installed
+	OMP_NUM_THREADS=1 .venv-oldest/bin/pytest -n auto --maxprocesses 4 -W default --ignore tests/test_benchmarks.py
+
+.venv-oldest/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-oldest
+	grep -oE '[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/>=/==/' > .venv-oldest/oldest.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/oldest.txt --editable ".[dev]"
+	touch $@
 
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

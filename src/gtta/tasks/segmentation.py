@@ -69,7 +69,7 @@ class Segmentation(Classification):
 
     def labelled(self, label_map: np.ndarray) -> np.ndarray:
         one_hot = len(label_map) > 1 and not self.multilabel
-        known = label_map.any(axis=0) if one_hot else np.ones(label_map.shape[1:], bool)
+        known: Any = label_map.any(axis=0) if one_hot else np.ones(label_map.shape[1:], bool)
         return known if self.ignore is None else known & (label_map != self.ignore).all(axis=0)
 
     def targets(self, y: Any) -> np.ndarray:
