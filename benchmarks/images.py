@@ -7,6 +7,7 @@ from typing import Any
 
 import image_costs
 import image_peers as peers
+import image_plot
 import numpy as np
 import pandas as pd
 import torch
@@ -150,7 +151,7 @@ def summarise(runs: pd.DataFrame) -> None:
 def main(argv: Sequence[str] | None = None) -> None:
     options = parse(
         __doc__,
-        ["peers", "monai", "ours", "cost"],
+        ["peers", "monai", "ours", "plot", "cost"],
         argv,
         sets=list(SETS),
         damages=[*DAMAGES, "mixed"],
@@ -160,7 +161,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         options.data, models = None, [("classification", "tiny"), ("segmentation", "cnn")]
     for name, kind in models:  # trained once, before any worker needs it
         network(image_set(options.data, name), kind, options.results)
-    if set(options.only) - {"cost"}:
+    if set(options.only) - {"plot", "cost"}:
         jobs = product(options.seeds, models, options.damages)
         runs = Parallel(options.jobs, return_as="generator_unordered")(
             delayed(score_methods)(options, *model, damage, seed) for seed, model, damage in jobs
@@ -170,6 +171,9 @@ def main(argv: Sequence[str] | None = None) -> None:
                 options.results / "images.csv", runs, ["set", "model", "damage", "seed", "method"]
             )
         )
+    if "plot" in options.only:
+        runs = pd.read_csv(options.results / "images.csv")
+        image_plot.draw(runs, options.results / "gain-and-time.png")
     if "cost" in options.only:
         for name, kind in models:
             images = image_set(options.data, name)

@@ -26,11 +26,12 @@ def test_tables(tmp_path, capsys):
 
 
 def test_images(tmp_path, capsys):
-    options = "--quick --seeds 0 --jobs 1 --damages murky --results"
+    options = "--quick --seeds 0 --jobs 1 --damages mixed --results"
     images.main([*options.split(), str(tmp_path)])
     errors = pd.read_csv(tmp_path / "images.csv").groupby("method").error.mean()
     assert set(errors.index) == set(images.METHODS) - {"tuned, 4"}
     assert errors["tuned"] < errors["plain"]
+    assert (tmp_path / "gain-and-time.png").exists()
     assert "Peak MiB" in capsys.readouterr().out
 
 

@@ -107,7 +107,7 @@ def test_a_saved_plan_gives_the_same_results(folder, name):
 
 
 def test_the_saved_plans_hold_every_view():
-    text = b"".join(path.read_bytes() for path in VERSIONS[-1].glob("*.gtta"))
+    text = b"".join(path.read_bytes() for path in SAVED.glob("*/*.gtta"))
     assert [name for name in views.VIEWS if f'\\"{name}\\"'.encode() not in text] == []
 
 
