@@ -19,11 +19,8 @@ def gain_and_time(runs: pd.DataFrame) -> pd.DataFrame:
         for values in ("error", "seconds")
     )
     gain, time = 100 * (1 - error.div(error.plain, axis=0)), seconds.div(seconds.plain, axis=0)
-    if "batch norm" in gain:  # which leaves a model without such layers as it is
-        gain["batch norm"], time["batch norm"] = (
-            gain["batch norm"].fillna(0),
-            time["batch norm"].fillna(1),
-        )
+    # New statistics leave a model without such layers as it is.
+    gain, time = gain.fillna({"batch norm": 0}), time.fillna({"batch norm": 1})
     peers = gain.columns.intersection(list(PEERS))
     gain[peers] = gain[peers].clip(lower=0)
     both = pd.concat({"gain": gain, "time": time}, axis=1).stack(future_stack=True)

@@ -9,11 +9,11 @@ from sklearn.datasets import load_diabetes
 import gtta
 
 X, y = load_diabetes(return_X_y=True)
-train, validation, unlabelled = (X[:220], y[:220]), (X[220:350], y[220:350]), X[350:]
+train, tuning, validation = (X[:200], y[:200]), (X[200:320], y[200:320]), (X[320:], y[320:])
 model = lightgbm.LGBMRegressor(verbose=-1).fit(*train)
 
-tta = gtta.GTTA(model).fit(train[0]).tune(*validation)
-student = tta.distill(unlabelled, labelled=train, validation=validation)
+tta = gtta.GTTA(model).fit(train[0]).tune(*tuning)
+student = tta.distill(tuning[0], labelled=train, validation=validation)
 print(tta.distill_report_, flush=True)
 student.booster_.save_model("student.txt")
 

@@ -8,5 +8,4 @@ import sys
 import gtta
 
 found = gtta.GTTA(gtta.load_model("hf:openai/whisper-tiny")).predict(sys.argv[1])
-words = found.details["words"][0]
-print("".join(w.text if w.confidence > 0.4 else f" [{w.text.strip()}?]" for w in words).strip())
+print(gtta.subtitles(found.details["words"][0], "srt", mark_below=0.4))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+import sklearn
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.tree import DecisionTreeRegressor
 
@@ -43,6 +44,13 @@ def rng():
 @pytest.fixture(params=["pandas", "polars"])
 def frame(request):
     return {"pandas": pd.DataFrame, "polars": pl.DataFrame}[request.param]
+
+
+@pytest.fixture
+def pipeline_frame(frame):
+    if frame is pl.DataFrame and sklearn.__version__.startswith("1.6."):
+        pytest.skip("this ColumnTransformer fails on Polars by itself")
+    return frame
 
 
 @pytest.fixture

@@ -54,12 +54,12 @@ def test_a_missing_column_is_named_with_its_nearest(frame, rng):
         tta.predict(frame({"LotArea": [1.0, 2.0], "x": ["1", "many"]}))
 
 
-def test_a_pipeline_that_selects_by_name(frame, rng, record):
-    X = frame({"x": rng.normal(size=60), "city": ["Oslo", "Rome", "Bern"] * 20})
+def test_a_pipeline_that_selects_by_name(pipeline_frame, rng, record):
+    X = pipeline_frame({"x": rng.normal(size=60), "city": ["Oslo", "Rome", "Bern"] * 20})
     encode = make_column_transformer((OneHotEncoder(), ["city"]), ("passthrough", ["x"]))
     model = record(make_pipeline(encode, Ridge()).fit(X, rng.normal(size=60)).predict)
     candidates = candidates_of(model, X)
-    assert type(candidates) is frame and list(candidates.columns) == ["x", "city"]
+    assert type(candidates) is pipeline_frame and list(candidates.columns) == ["x", "city"]
     assert list(candidates["city"]) == list(X["city"]) * NOISE.n
     assert len(set(candidates["x"])) == 60 * NOISE.n
 

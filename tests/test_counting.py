@@ -289,6 +289,8 @@ def test_two_commands_lead_from_frames_to_counts(cli):
     text = cli(
         "count", "train", "frames", "--masks", "masks", *NETWORK, "--steps", 150, "--budget", 2
     )
+    assert "MAE" in text
+    assert SegCount.load("counter", counter().network).rule_
     assert "Trained on 60 images, tuned on 10 and calibrated on 10" in " ".join(text.split())
     frames, masks = discs(40, 1)
     write_video("fish.mp4", frames)

@@ -291,6 +291,7 @@ def test_detr_gives_its_own_boxes_whatever_the_batch(tmp_path):
     sizes = dict.fromkeys(("d_model", "encoder_ffn_dim", "decoder_ffn_dim"), 16)
     config = t.DetrConfig(
         backbone_config=backbone,
+        **dict.fromkeys(("backbone", "use_timm_backbone", "use_pretrained_backbone")),
         encoder_layers=1,
         decoder_layers=1,
         num_queries=4,

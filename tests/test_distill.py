@@ -92,9 +92,9 @@ def test_a_student_of_the_same_kind_keeps_gain(request, data, name):
     assert "original       teacher       student" in str(tta.distill_report_)
 
 
-def test_a_pipeline_on_text_and_gaps_keeps_its_labels(houses, frame):
+def test_a_pipeline_on_text_and_gaps_keeps_its_labels(houses, pipeline_frame):
     X, y = (
-        frame(houses[0].to_dict("list")),
+        pipeline_frame(houses[0].to_dict("list")),
         np.where(houses[1] > np.median(houses[1]), "dear", "cheap"),
     )
     encode = make_column_transformer((OneHotEncoder(), ["city"]), remainder="passthrough")

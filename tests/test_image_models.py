@@ -179,9 +179,13 @@ def mask2former():
 def test_a_transformers_segmenter_matches_its_own_pipeline(tmp_path, photos, build):
     network, processor = build()
     model = saved(tmp_path, network, processor)
-    for photo, mask in zip(photos, plain(model, photos).value, strict=True):
-        with torch.no_grad():
-            outputs = network(processor(photo, return_tensors="pt")["pixel_values"])
+    fed = []
+    model.model.register_forward_pre_hook(lambda network, inputs: fed.append(inputs[0]))
+    for photo in photos:
+        (mask,), theirs = plain(model, [photo]).value, processor(photo, return_tensors="pt")
+        assert (fed[-1] - theirs["pixel_values"]).abs().mean() < 0.02
+        with torch.no_grad():  # on our pixels, since untrained queries jump at the least change
+            outputs = network(fed[-1])
         (expected,) = processor.post_process_semantic_segmentation(outputs, [photo.size[::-1]])
         assert (mask == expected.numpy()).mean() > 0.96
     prediction = GTTA(model).predict(photos[:1])

@@ -115,3 +115,11 @@ def test_murk_is_undone_even_where_it_makes_the_model_erratic():
     assert "colour in 100%" in str(
         tta.tune(as_saved(DAMAGES["colour"](scenes(30, seed=1)))).report_
     )
+
+
+def test_the_report_names_damage_that_was_left():
+    """This model's outputs differ by noise alone, so removing it only makes them alike."""
+    tta = GTTA(lambda X: X.diff(dim=3)[:, 0, 5, 5:9], "regression").fit(scenes(100, 32))
+    assert "Found" not in str(tta.tune(scenes(60, 32, seed=1)).report_)
+    noisy = as_saved(DAMAGES["noise"](scenes(60, 32, seed=1)))
+    assert tta.tune(noisy).report_.notes[-1].startswith("Found noise in 100% of the images, but")

@@ -13,11 +13,12 @@ import torch
 from media import SPOKEN, spoken, write_sound, write_video
 from scipy.signal import correlate
 
+import gtta
 from gtta import GTTA, Speech, load_model, views
 from gtta.files import subtitles
 from gtta.inputs.sounds import RATE, pieces, spectrogram
 from gtta.tasks.speech import by_length
-from gtta.transcripts import Tokens
+from gtta.transcripts import Tokens, Word
 
 SPEC = "hf:openai/whisper-tiny"
 SAID = dict(
@@ -290,6 +291,18 @@ def test_subtitles_keep_text_as_text():
     number, times, text = "".join(subtitles.as_srt(own)).splitlines()[:3]
     assert (number, times) == ("1", "01:00:00,000 --> 01:00:01,000")
     assert not set(text) & set("<>{}")
+
+
+def test_cues_end_with_sentences_and_leave_no_word_alone():
+    text = (
+        "Margaret, said Mr. Hale. He returned from showing his guest downstairs and could not help "
+        "watching it."
+    )
+    said = [Word(f" {x}", n / 4, (n + 1) / 4, 1) for n, x in enumerate(text.split())]
+    cues = [cue.split("\n", 2)[2] for cue in gtta.subtitles(said).strip().split("\n\n")]
+    assert cues[0] == "Margaret, said Mr. Hale."
+    assert [len(cue.split()) for cue in cues[1:]] == [6, 7]
+    assert " ".join(cues).split() == text.split()
 
 
 def test_the_command(cli):

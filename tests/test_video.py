@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +49,9 @@ def test_a_variable_frame_rate_is_respected(tmp_path, name):
 
 
 @pytest.mark.parametrize("degrees", [90, -90, 180])
+@pytest.mark.skipif(
+    not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write one"
+)
 def test_a_turned_video_reaches_the_model_upright(tmp_path, record, degrees):
     stored = np.zeros((16, 32, 3), np.uint8)
     stored[:8, :8] = 255

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from gtta.api import GTTA
     from gtta.estimators import GTTAClassifier, GTTARegressor
     from gtta.files.coco import Coco
+    from gtta.files.subtitles import subtitles
     from gtta.inputs.video import Video
     from gtta.models.counter import SegCount
     from gtta.models.specs import load_model
@@ -32,6 +33,7 @@ __all__ = [
     "Speech",
     "Video",
     "load_model",
+    "subtitles",
     "views",
 ]
 
@@ -52,6 +54,7 @@ _HOMES = {
     "Speech": "tasks",
     "Video": "inputs.video",
     "load_model": "models.specs",
+    "subtitles": "files.subtitles",
 }
 
 

@@ -11,8 +11,8 @@ from gtta.api import GTTA
 from gtta.conformal import inputs_needed
 from gtta.errors import check_count
 from gtta.files.atomic import check_new_folder, writing_folder
+from gtta.files.bundles import COUNTER_FILE, PLAN_FILE
 from gtta.models.counter import SegCount
-from gtta.models.specs import COUNTER_FILE, PLAN_FILE
 from gtta.splits import hold_out
 
 _HELD_OUT = (0.15, 0.15)  # to choose the rule and tune, and to calibrate
@@ -45,8 +45,11 @@ def train_counter(
         tta = tta.tune(*tuning) if tuning[0] else tta
         tta = tta.calibrate(*fresh) if fresh[0] else tta
     tta.save(Path(out, PLAN_FILE))
+    report = tta.report_
+    if report.change is None and fresh[0]:  # too few to tune on can still show the error
+        report = tta.evaluate(*fresh)
     sizes = "Trained on {:,} images, tuned on {:,} and calibrated on {:,}."
-    notes = [*tta.report_.notes, sizes.format(*map(len, parts))]
+    notes = [*report.notes, sizes.format(*map(len, parts))]
     if len(fresh[0]) < (needed := inputs_needed(0.9)):
         least = round(needed / _HELD_OUT[1])
         notes.append(f"Intervals at 90% need {needed} of the last, so annotate {least} or more.")
@@ -55,5 +58,5 @@ def train_counter(
             "The images were split at random. If they are frames, keep each video's in a folder of "
             "its own or pass --groups, or the figures and intervals will be too good."
         )
-    tta.report_ = replace(tta.report_, notes=tuple(notes))
+    tta.report_ = replace(report, notes=tuple(notes))
     return tta

@@ -23,7 +23,7 @@ def some(items: Collection[Any], most: int = 5) -> str:
 
 
 def _native(item: Any) -> Any:
-    return item.item() if hasattr(item, "item") else item
+    return item.item() if getattr(item, "shape", None) == () else item
 
 
 def closest(name: Any, names: Iterable[Any]) -> str:
@@ -40,9 +40,8 @@ def check_choice(keyword: str, value: Any, choices: Collection[Any]) -> None:
 
 def check_count(keyword: str, value: Any, most: int, least: int = 1) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise ValueError(
-            f"{keyword} must be a whole number from {least} to {most:,}, not {value!r}."
-        )
+        end = f"to {most:,}" if most < 2**62 or (isinstance(value, int) and value > most) else "up"
+        raise ValueError(f"{keyword} must be a whole number from {least} {end}, not {value!r}.")
 
 
 def is_out_of_memory(error: Exception) -> bool:
@@ -57,7 +56,8 @@ def require(module: str, extra: str) -> Any:
         return import_module(module)
     except ImportError as error:
         raise ImportError(
-            f'This needs {module}. In gtta\'s source folder, run: pip install ".[{extra}]"'
+            f'This needs {module}. Install gtta with its extra {extra!r}: pip install ".[{extra}]" '
+            f'in its source folder, or "FILE.whl[{extra}]" for a wheel.'
         ) from error
 
 

@@ -68,7 +68,8 @@ def evaluate(
         raise ValueError("Every pixel of these masks is ignored.")
     notes = [] if plan.schema.can_vary else [NOTHING_TO_PERTURB]
     notes += [
-        f"{share:.0%} of these inputs were given to {stage}, so this is not a fair test."
+        f"{share:.0%} of these inputs were given to {stage}, so this is not a fair test. Inputs "
+        "that were held out from it too would give fair figures."
         for stage, seen in plan.seen.items()
         if (share := seen.reused_share(np.concatenate(hashes)))
     ]

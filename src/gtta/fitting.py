@@ -42,7 +42,7 @@ def cautious(planner: Planner, plan: Plan, data: Data) -> Report:
     plan = replace(plan, mixture=strategy.cautious(cache), plain_temperature=1.0)
     note = "That takes labels. Until then the plan is a cautious one."
     notes = note if plan.schema.can_vary else NOTHING_TO_PERTURB, *cache.notes(list(cache.errors))
-    return Report(plan, len(data), notes)
+    return Report(plan, len(data), (*notes, *strategy.cautions(plan.statistics)))
 
 
 def _sample_cache(planner: Planner, plan: Plan, data: Data) -> Cache:

@@ -9,9 +9,10 @@ import numpy as np
 
 from gtta.arrays import joined
 from gtta.conformal import Calibration
+from gtta.errors import some
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Prediction:
     """The result for each input, in the order of the inputs. Lists hold what differs in size.
 
@@ -32,10 +33,14 @@ class Prediction:
     passes: np.ndarray
     classes: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)
-    calibration: Calibration | None = field(default=None, repr=False)
+    calibration: Calibration | None = None
 
     def __len__(self) -> int:
         return len(self.passes)
+
+    def __repr__(self) -> str:
+        extras = f", details={list(self.details)}" if self.details else ""
+        return f"Prediction({len(self):,} inputs, value=[{some(self.value, 3):.200}]{extras})"
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The low and high ends, which hold the true number for that share of inputs."""

@@ -15,7 +15,8 @@ from gtta.api import GTTA
 from gtta.committee import Committee
 from gtta.errors import check_choice
 from gtta.files.atomic import check_writable
-from gtta.models.specs import PLAN_FILE, ModelSpecs
+from gtta.files.bundles import PLAN_FILE
+from gtta.models.specs import ModelSpecs
 from gtta.report import Report
 from gtta.tasks import TASKS, Task, named_task
 

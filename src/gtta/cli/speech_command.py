@@ -51,6 +51,6 @@ def transcribe(
     where = Workers(workers, scheduler)
     count = transcribing.transcribe(tta, models, source, out, form, mark, where, plan)
     if out:
-        text = f"Transcribed {count:,} recordings. Wrote {out}."
+        text = f"Transcribed {count:,} recording{'s' * (count > 1)}. Wrote {out}."
         show({"inputs": count, "out": str(out)}, text, as_json, source.skipped)
     finish(source.skipped)

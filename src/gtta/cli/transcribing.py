@@ -85,8 +85,7 @@ def _rendered(name: str, rows: Iterable[Row], form: str, mark_below: float) -> I
             "language": max(rows, key=lambda row: bool(row["words"]))["language"],
         }
         return subtitles.as_json((word for row in rows for word in row["words"]), facts)
-    render = {"txt": subtitles.as_text, "srt": subtitles.as_srt, "vtt": subtitles.as_vtt}[form]
-    return render((word for row in rows for word in row["words"]), mark_below)
+    return subtitles.RENDERERS[form]((word for row in rows for word in row["words"]), mark_below)
 
 
 def _joined(each: Iterable[tuple[str, Iterator[str]]], form: str, several: bool) -> Iterator[str]:

@@ -14,6 +14,8 @@ import safetensors.numpy
 from gtta import __version__, limits
 from gtta.files.atomic import writing
 
+COUNTER_FILE, PLAN_FILE = "counter.safetensors", "plan.gtta"  # within a counter's folder
+
 
 def write_bundle(
     path: str | os.PathLike[str],

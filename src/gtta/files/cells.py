@@ -138,7 +138,9 @@ def _numbers(
 
     if decimal in (".", "default"):
         try:
-            return cast(pc.if_else(pc.equal(cells, ""), None, cells))
+            # Trimming also copies. Some releases of Arrow misread a slice in `if_else`.
+            text = pc.utf8_trim_whitespace(cells)
+            return cast(pc.if_else(pc.equal(text, ""), None, text))
         except pa.ArrowInvalid:
             pass  # some cell is not a plain number, so each is looked at
     text = _tidy(cells)

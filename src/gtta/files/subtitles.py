@@ -2,14 +2,20 @@
 
 import html
 import json
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import asdict
+from itertools import accumulate
 from typing import Any
 
+from gtta.errors import check_choice
 from gtta.transcripts import uncertainty
 
 Word = dict[str, Any]  # text, start, end and confidence
 _LINE, _CUE_SECONDS, _PAUSE, _SHORTEST = 42, 7.0, 0.8, 0.2
+_LONGEST_RUN = 100  # words
+_TITLE_OR_INITIAL = re.compile(r"(Mrs?|Ms|Dr|Prof|St|[A-HJ-Z])\.")
 
 
 def as_text(words: Iterable[Word], mark_below: float = 0) -> Iterator[str]:
@@ -59,15 +65,47 @@ def _cues(
 
 
 def _grouped(words: Iterable[Word]) -> Iterator[list[Word]]:
-    cue: list[Word] = []
+    """A cue ends with its sentence, or at a pause."""
+    run: list[Word] = []
     for word in words:
-        if cue and (
-            cue[-1]["text"].endswith((".", "?", "!", "\u3002"))
-            or word["start"] - cue[-1]["end"] > _PAUSE
-            or word["end"] - cue[0]["start"] > _CUE_SECONDS
-            or sum(len(one["text"]) for one in (*cue, word)) > 2 * _LINE - 8
+        if run and (
+            _ends_sentence(run[-1]["text"].strip())
+            or word["start"] - run[-1]["end"] > _PAUSE
+            or len(run) >= _LONGEST_RUN
         ):
-            yield cue
-            cue = []
-        cue.append(word)
-    yield from [cue] if cue else []
+            yield from _halved(run)
+            run = []
+        run.append(word)
+    yield from _halved(run) if run else []
+
+
+def _ends_sentence(word: str) -> bool:
+    return word.endswith((".", "?", "!", "\u3002")) and not _TITLE_OR_INITIAL.fullmatch(word)
+
+
+def _halved(run: list[Word]) -> Iterator[list[Word]]:
+    """Until each part fits. A cut is near the middle, so that no word is left on its own."""
+    ends = list(accumulate(len(word["text"]) for word in run))
+    is_short = ends[-1] <= 2 * _LINE - 8 and run[-1]["end"] - run[0]["start"] <= _CUE_SECONDS
+    if is_short or len(run) == 1:
+        yield run
+        return
+
+    def badness(cut: int) -> float:
+        return abs(ends[cut - 1] / ends[-1] - 0.5) - 0.2 * run[cut - 1]["text"].endswith((",", ";"))
+
+    cut = min(range(1, len(run)), key=badness)
+    yield from _halved(run[:cut])
+    yield from _halved(run[cut:])
+
+
+def subtitles(words: Iterable[Any], format: str = "srt", mark_below: float = 0) -> str:
+    """One recording's `details["words"]` as "srt", "vtt" or "txt".
+
+    A word that is less sure than `mark_below` stands in [brackets?].
+    """
+    check_choice("format", format, RENDERERS)
+    return "".join(RENDERERS[format](map(asdict, words), mark_below))
+
+
+RENDERERS = {"txt": as_text, "srt": as_srt, "vtt": as_vtt}

@@ -19,7 +19,7 @@ _SLACK = 0.5  # seconds by which a whole file may fall short of its header
 @contextmanager
 def open_track(path: str | os.PathLike[str], kind: str) -> Iterator[tuple[Any, Any]]:
     """The file, and its best "video" or "audio" track."""
-    av = require("av", "media")
+    av = require("av", "speech" if kind == "audio" else "media")
     if not Path(path).is_file():
         raise FileNotFoundError(f"{path} does not exist.")
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}

@@ -81,7 +81,7 @@ def _mixed(channels: np.ndarray) -> np.ndarray:
 
 
 def _read(path: Any) -> Iterator[np.ndarray]:
-    av, resampler, form = require("av", "media"), None, None
+    av, resampler, form = require("av", "speech"), None, None
     with open_track(path, "audio") as (file, _):
         due, length = (file.start_time or 0) / 1e6, (file.duration or 0) / 1e6
     for frame in chain(decoded(path, "audio"), [None]):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from gtta.counting.cores import CROWD, CoreMap, Rule, scaled_size
 from gtta.counting.instances import check_ids, count_instances, is_black_and_white, read_instances
 from gtta.description import Gives, Needs, Preparation
 from gtta.errors import check_count, require
-from gtta.files.bundles import read_bundle, write_bundle
+from gtta.files.bundles import COUNTER_FILE, read_bundle, write_bundle
 from gtta.geometry import padded, resize
 from gtta.inputs.images import as_items
 from gtta.inputs.loaders import one_by_one
@@ -159,7 +160,8 @@ class SegCount(Adapter):
     def load(
         cls, path: str | os.PathLike[str], network: Any = None, *, device: str | None = None
     ) -> Self:
-        """A counter with a network of your own needs one of the same build again."""
+        """From its file or folder. A network of your own must be passed again."""
+        path = Path(path, COUNTER_FILE) if Path(path).is_dir() else path
         saved, arrays = read_bundle(path, _FORMAT, _FORMAT_VERSION)
         if saved["own"] and network is None:
             raise ValueError(

@@ -32,6 +32,8 @@ def read_skops(path: str) -> Any:
 
 
 def _only_computes(name: str) -> bool:
+    if name.startswith("_loss.Cy"):  # older releases of scikit-learn name their losses so
+        return True
     if name in _NAMES or not name.startswith(_CLASSES_OF) or _TOOLS & set(name.split(".")):
         return name in _NAMES
     found = resolve_name(name)

@@ -11,11 +11,10 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from gtta.files.bundles import COUNTER_FILE
 from gtta.models import hubs
 from gtta.models.skops_files import read_skops
 from gtta.models.torch import TorchModule
-
-COUNTER_FILE, PLAN_FILE = "counter.safetensors", "plan.gtta"  # within a counter's folder
 
 
 def load_model(
@@ -43,8 +42,7 @@ def load_model(
     if source in _HUBS:
         with _explaining(spec):
             return _HUBS[source](name, weights, device)
-    spec = str(Path(spec, COUNTER_FILE)) if Path(spec, COUNTER_FILE).is_file() else spec
-    if spec.lower().endswith(".safetensors"):
+    if _is_counter(spec):
         from gtta.models.counter import SegCount
 
         return SegCount.load(spec, network and load_network(network), device=device)
@@ -63,6 +61,10 @@ def load_model(
         )
     model = _with_weights(model, weights) if weights else model
     return deepcopy(model).to(device) if device and TorchModule.accepts(model) else model
+
+
+def _is_counter(spec: str) -> bool:
+    return spec.lower().endswith(".safetensors") or Path(spec, COUNTER_FILE).is_file()
 
 
 def load_network(spec: str) -> Any:
@@ -136,8 +138,7 @@ class ModelSpecs:
     def takes_gpu(self) -> bool:
         """Whether they go on a GPU, if there is one."""
         spec = self.specs[0]
-        is_counter = spec.lower().endswith(".safetensors") or Path(spec).is_dir()
-        return bool(self.device) or spec.partition(":")[0] in _HUBS or is_counter
+        return bool(self.device) or spec.partition(":")[0] in _HUBS or _is_counter(spec)
 
     @property
     def files(self) -> list[Path]:

@@ -78,6 +78,8 @@ class Report:
                 return f"{stays}."
             return f"{stays}, with a temperature that changes its {self.metric} by {self.change}."
         text = f"{_OPENINGS[self.verdict]}: the {self.metric} changes by {self.change}."
+        if self.verdict == "unclear":
+            text += " More labelled inputs would settle it."
         if beyond := self.beyond_temperature:
             free = Change(self.change.before, beyond.before, beyond.higher_is_better)
             text += f" A temperature alone gives {free}; the views add {beyond}."

@@ -307,6 +307,6 @@ def _yes_or_no(scores: Array, output: str | None) -> Array:
     xp = namespace(scores)
     if output == "logits":
         return _softmax(
-            xp.stack([xp.zeros_like(scores), xp.clip(scores, -700, 700)], axis=1), axis=1
+            xp.stack([xp.zeros_like(scores), xp.clip(scores, -700.0, 700.0)], axis=1), axis=1
         )
     return xp.stack([1 - scores, scores], axis=1)

@@ -26,6 +26,7 @@ from gtta.views import (
     View,
     symmetries,
 )
+from gtta.views.base import Statistics
 from gtta.views.chain import chained
 from gtta.views.restore import checking_passes
 
@@ -76,6 +77,15 @@ class ImageStrategy(Weighing):
         if all(view.moves for view in kept):
             kept.insert(0, views[0])
         return _EXITS.add_to(evenly(kept), cache, np.arange(len(cache.data)))
+
+    def cautions(self, statistics: Statistics) -> list[str]:
+        kept = {kind for kind, _ in Restore().findings(statistics)}
+        return [
+            f"Found {kind} in {share:.0%} of the images, but left it, since the model seemed no "
+            "surer after the repair. Labels would show whether it helps."
+            for kind, share in Restore(cautious=False).findings(statistics)
+            if kind not in kept
+        ]
 
     def built_in(self) -> Mixture:
         plain, *shifts = self._shifted(Plain())

@@ -12,6 +12,7 @@ from gtta.tasks.metrics import Metric
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import Choice, Search, Shortlist, tune_with_labels
 from gtta.views import Subspace, View
+from gtta.views.base import Statistics
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Strategy(ABC):
     @abstractmethod
     def cautious(self, cache: Cache) -> Mixture:
         """A plan that needs no labels."""
+
+    def cautions(self, statistics: Statistics) -> list[str]:
+        """What that plan leaves undone, for want of labels."""
+        return []
 
     def built_in(self) -> Mixture:
         """For a model that nothing is known of yet."""
