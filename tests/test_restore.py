@@ -8,6 +8,9 @@ from pictures import as_saved, classifier, scenes, with_marks
 from sklearn.datasets import load_sample_images
 
 from gtta import GTTA, views
+from gtta.restoration.damage import Damage
+from gtta.restoration.reference import Reference
+from gtta.restoration.spectra import Measures
 
 DAMAGES = {
     "blur": lambda X: F.avg_pool2d(F.pad(X, (2, 2, 0, 0), "replicate"), (1, 5), 1),
@@ -123,3 +126,22 @@ def test_the_report_names_damage_that_was_left():
     assert "Found" not in str(tta.tune(scenes(60, 32, seed=1)).report_)
     noisy = as_saved(DAMAGES["noise"](scenes(60, 32, seed=1)))
     assert tta.tune(noisy).report_.notes[-1].startswith("Found noise in 100% of the images, but")
+
+
+def two_kinds(count, pale, seed):
+    """Dark grey scenes, and a few pale violet ones, as from two kinds of microscope."""
+    X = scenes(count, 32, seed) - 0.5
+    X[pale:] = 0.15 + 0.3 * X[pale:].mean(1, keepdim=True)
+    X[:pale] = 0.6 * X[:pale] + torch.tensor([0.75, 0.6, 0.8])[:, None, None]
+    return as_saved(X)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("kind", "known"), [("blur", 20), ("noise", 20), ("colour", 20), ("blur", 3), ("noise", 3)]
+)
+def test_each_kind_of_image_gets_its_own_colours_back(kind, known, seed):
+    reference = Reference.of(Measures.of(two_kinds(140, known, seed)))
+    for clean in two_kinds(40, 20, seed + 3).split(20):
+        damage = Damage.of(Measures.of(as_saved(DAMAGES[kind](clean))), reference)
+        assert damage.clean_colour == pytest.approx(clean.mean((0, 2, 3)).numpy(), abs=0.05)

@@ -9,10 +9,11 @@ from scipy import fft
 from scipy.ndimage import map_coordinates
 
 from gtta.restoration.reference import Reference
-from gtta.restoration.spectra import PATCH, RADIUS, WHITE, Measures, power_of
+from gtta.restoration.spectra import PATCH, RADIUS, WHITE, Measures, most_noise, power_of
 
 REACH = 10  # of the filter that undoes a blur, in pixels
 _MOST_GAIN = 8.0
+_CAST = 0.3  # of white, that glare or a wrong balance may add or take at full contrast
 _MISMATCH = 2e-3  # allows for a kernel that is not quite the true one
 
 
@@ -28,6 +29,7 @@ class Damage:
 
     @classmethod
     def of(cls, images: Measures, reference: Reference) -> Self:
+        reference = reference.for_group(images)
         count, power = len(images.power), images.power.mean(axis=0)
         kernel, contrast, variance = _fit_spectrum(power, reference, count)
         gain = _colour_gain(images.scatter.mean(axis=0), reference, contrast, variance, count)
@@ -35,6 +37,8 @@ class Damage:
         shift = (reference.colour - colour) / (reference.colour_spread + 1e-9)
         if not np.array_equal(gain, np.eye(len(gain))) or np.abs(shift).max() > 1 + 3 / count**0.5:
             clean_colour = reference.colour
+        if not _could_be_a_veil(colour, clean_colour, len(gain) / np.trace(gain)):
+            gain, clean_colour = np.eye(len(gain)), colour
         noise = np.sqrt(variance) * (variance / contrast > 6 * reference.floor)
         left = (variance * (0.3 if noise else 1) + reference.floor / 3) / contrast
         return cls(np.array([noise]), _wiener(kernel, reference, left), gain, colour, clean_colour)
@@ -58,6 +62,12 @@ class Damage:
     def __str__(self) -> str:
         found = {"blur": self.is_blurred, "noise": self.noise[0], "colour": self.is_recoloured}
         return " and ".join(name for name, present in found.items() if present)
+
+
+def _could_be_a_veil(colour: np.ndarray, clean_colour: np.ndarray, contrast: float) -> bool:
+    """Damage that moves a colour far also costs contrast. Otherwise the subject itself differs."""
+    added, (least, most) = colour - contrast * clean_colour, sorted((0, 1 - contrast))
+    return bool(least - _CAST < added.min() and added.max() < most + _CAST)
 
 
 @cache
@@ -92,9 +102,7 @@ def _fit_spectrum(
     # Low frequencies are few but hold the picture, so each octave counts about alike.
     weights = (1 / np.maximum(RADIUS, 0.1)).ravel()
     weights /= weights.sum()
-    # No channel can hold less power than the noise alone has.
-    fine = RADIUS > 0.35
-    ceiling = (power[:, fine].mean(axis=1) / WHITE[fine].mean()).min() + reference.floor / 10
+    ceiling = most_noise(power) + reference.floor / 10
     variances = ceiling * np.append(np.linspace(1, 0.1, 19), 0)
     rest = variances[:, None, None] * noise.ravel()
     contrasts = ((1 - rest) * signal) @ weights / (signal**2 @ weights + 1e-300)

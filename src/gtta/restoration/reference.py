@@ -1,16 +1,24 @@
 """What clean images look like."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.resources import files
 from typing import Self
 
 import numpy as np
 import safetensors.numpy
+from scipy.linalg import eigvalsh
+from scipy.spatial.distance import pdist
 
+from gtta.limits import LEAST_GROUP
 from gtta.restoration.groups import Clouds, reference_clouds
-from gtta.restoration.spectra import Measures
+from gtta.restoration.spectra import Measures, most_noise
 
 PHOTO_SIZES = (32, 64, 128, 256)  # a smaller copy of a photo has more detail in each pixel
+_APART = 7.0  # in the spread within a look: so far apart, two looks are different kinds of image
+_SUMMARY = ("colour", "colour_spread", "scatter", "power")
+_none = partial(np.zeros, 0)
 
 
 @dataclass(frozen=True)
@@ -23,13 +31,46 @@ class Reference:
     weights: np.ndarray
     centres: np.ndarray
     covariances: np.ndarray
+    # The first four for each look, where clean images are of very different kinds.
+    colours: np.ndarray = field(default_factory=_none)
+    colour_spreads: np.ndarray = field(default_factory=_none)
+    scatters: np.ndarray = field(default_factory=_none)
+    powers: np.ndarray = field(default_factory=_none)
 
     @classmethod
     def of(cls, images: Measures) -> Self:
-        scatter = images.scatter.mean(axis=0)
-        clouds, within = reference_clouds(images.features(_floor(scatter)))
-        colours = images.colour.mean(axis=0), images.colour.std(axis=0)
-        return cls(*colours, scatter, images.power.mean(axis=0), within, **vars(clouds))
+        points = images.features(_floor(images.scatter.mean(axis=0)))
+        clouds, within = reference_clouds(points)
+        looks: Iterable[np.ndarray] = ()
+        apart = pdist(clouds.centres, "mahalanobis", VI=np.linalg.inv(within))
+        if apart.max(initial=0) > _APART:
+            homes = clouds.scores(points).argmax(axis=1)
+            large = np.flatnonzero(np.bincount(homes) >= LEAST_GROUP)
+            each = (_summary(images.take(homes == home)) for home in large)
+            looks = map(np.array, zip(*each, strict=True))
+        return cls(*_summary(images), within, *vars(clouds).values(), *looks)
+
+    def for_group(self, images: Measures) -> Self:
+        """Of the look that these images had before their damage, or of all if they are mixed.
+
+        Set beside the mean of all, a rare kind of image would seem to have lost its colours.
+        """
+        colour, spread, scatter, power = _summary(images)
+        values, vectors = np.linalg.eigh(scatter)  # noise would pass for colour
+        scatter = (vectors * (values - most_noise(power) / 16).clip(0)) @ vectors.T
+
+        def unlikeness(look: Self) -> float:
+            gain = np.sqrt((np.trace(look.scatter) + 1e-20) / (np.trace(scatter) + 1e-20))
+            ridge = (0.01 * np.trace(look.scatter) + 1e-20) * np.eye(len(scatter))
+            hues = eigvalsh(gain**2 * scatter + ridge, look.scatter + ridge)
+            variety = (gain * spread.mean() + 0.02) / (look.colour_spread.mean() + 0.02)
+            # A look whose colour is still there needs no story of how that changed.
+            change = 0.3 * abs(np.log(gain)) + 2 * np.tanh(10 * np.abs(look.colour - colour).mean())
+            return np.linalg.norm(np.log(hues)) + abs(np.log(variety)) + change
+
+        each = zip(self.colours, self.colour_spreads, self.scatters, self.powers, strict=True)
+        looks = [replace(self, **dict(zip(_SUMMARY, own, strict=True))) for own in each]
+        return min([self, *looks], key=unlikeness) if looks else self
 
     @classmethod
     def of_photos(cls, side: float) -> Self:
@@ -46,6 +87,11 @@ class Reference:
     @property
     def floor(self) -> float:
         return _floor(self.scatter)
+
+
+def _summary(images: Measures) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    colours = images.colour
+    return colours.mean(0), colours.std(0), images.scatter.mean(0), images.power.mean(0)
 
 
 def _floor(scatter: np.ndarray) -> float:

@@ -85,6 +85,12 @@ def power_of(kernels: np.ndarray) -> np.ndarray:
 WHITE = power_of(np.array([[[1, -1], [0, 0]], [[1, 0], [-1, 0]]])).sum(axis=0)  # of unit noise
 
 
+def most_noise(power: np.ndarray) -> float:
+    """Its variance. No channel can hold less power than the noise alone has."""
+    fine = RADIUS > 0.35
+    return float((power[:, fine].mean(axis=1) / WHITE[fine].mean()).min())
+
+
 def _patches(images: Array) -> np.ndarray:
     """As (images, channels, patches, PATCH + 1, PATCH + 1). Only these leave the device."""
     if images.ndim == 5:
