@@ -173,7 +173,8 @@ def summarise(runs: pd.DataFrame) -> None:
         ours, base = (part[part.method == method] for method in ("built-in", "greedy"))
         ranks[case] = {
             "uncertainty": stats.spearmanr(ours.doubt, ours.errors / ours.words)[0],
-            "log-probability": stats.spearmanr(-base.logs, base.errors / base.words)[0],
+            "its log-probability": stats.spearmanr(-ours.logs, ours.errors / ours.words)[0],
+            "greedy's, with its errors": stats.spearmanr(-base.logs, base.errors / base.words)[0],
         }
     show("Spearman's correlation with an utterance's error rate", pd.DataFrame(ranks).T)
 
