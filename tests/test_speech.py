@@ -17,6 +17,7 @@ import gtta
 from gtta import GTTA, Speech, load_model, views
 from gtta.files import subtitles
 from gtta.inputs.sounds import RATE, pieces, spectrogram
+from gtta.models.export import export
 from gtta.tasks.speech import by_length
 from gtta.transcripts import Tokens, Word
 
@@ -244,8 +245,6 @@ def test_tuning_measures_the_word_error_rate_with_an_interval():
 def test_a_student_learns_the_transcripts_and_loads_without_gtta(tmp_path):
     from transformers import WhisperForConditionalGeneration
 
-    from gtta.models.export import export
-
     X, y = noisy(4, 2, level=0.1)
     tta = GTTA(brief(), Speech(language="en"), budget=2).inspect()
     student = tta.distill(
@@ -333,3 +332,10 @@ def __getattr__(name):
     if name == "BRIEF":
         return brief()
     raise AttributeError(name)
+
+
+def test_a_saved_model_can_be_scored_with_or_without_its_spellings(tmp_path):
+    export(whisper(), tmp_path / "saved")
+    assert load_model(f"hf:{tmp_path}/saved").tokenizer.normalize("Colour.").strip() == "color"
+    (tmp_path / "saved" / "normalizer.json").unlink()
+    assert load_model(f"hf:{tmp_path}/saved").tokenizer.normalize("Colour.").strip() == "colour"

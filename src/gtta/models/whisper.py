@@ -1,7 +1,9 @@
 """Whisper. A pass runs its encoder, and one decoding then serves all views of a piece."""
 
+import json
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,9 @@ class Whisper(TorchModule):
     def __init__(self, model: Any, processor: Any) -> None:
         super().__init__(model)
         self.processor, self.tokenizer = processor, processor.tokenizer
+        # Many fine-tuned folders lack the table of British spellings, without which scoring fails.
+        if not self.tokenizer.english_spelling_normalizer:
+            self.tokenizer.english_spelling_normalizer = {}
         self.needs = Needs(mel_bands=model.config.num_mel_bins)
         settings = self.settings = model.generation_config
         named = getattr(settings, "lang_to_id", None) or {}
@@ -52,7 +57,7 @@ class Whisper(TorchModule):
 
     @staticmethod
     def formats(model: Any) -> dict[str, Save]:
-        return {"": save_pretrained}
+        return {"": _save}
 
     def graduate(self, learner: Any) -> Any:
         return type(self)(super().graduate(learner), self.processor)
@@ -122,3 +127,9 @@ class Whisper(TorchModule):
             decoder = Decoder(self.model, heard.states[None])
             logits = decoder.logits(decoder(tokens[:, :-1])[0][0, prompt - 1 :])[:, : self.end + 1]
         return logits.log_softmax(-1).gather(1, tokens[0, prompt:, None])[:, 0]
+
+
+def _save(model: Whisper, path: str) -> None:
+    save_pretrained(model, path)
+    spellings = json.dumps(model.tokenizer.english_spelling_normalizer)  # which that leaves out
+    Path(path, "normalizer.json").write_text(spellings, "utf-8")
