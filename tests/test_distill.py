@@ -273,6 +273,8 @@ def test_a_half_precision_model_stays_one():
 @pytest.mark.parametrize("stage", ["teacher", "student"])
 def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, stage, named):
     monkeypatch.setattr(training, "SAVE_EVERY", 0)
+    # After so few steps, rounding decides whether the check would hand out the original.
+    monkeypatch.setattr("gtta.distillation.stage._LEAST_COMPARED", np.inf)
     model = deepcopy(classifier()).to(memory_format=torch.channels_last)
     (X, y), calls, stop = with_marks(90, 1), [], [None]
 

@@ -39,7 +39,7 @@ def turned():
         ("a.tiff", *turned(), PHOTO, 0),
         ("a.tif", PHOTO.convert("CMYK"), {}, PHOTO, 0),
         ("a.jpg", PHOTO.convert("CMYK"), {"quality": 100}, PHOTO, 0.01),
-        ("a.png", PHOTO.quantize(), {}, PHOTO, 0.01),
+        ("a.png", PHOTO.quantize(), {}, PHOTO.quantize(), 0),
         ("a.webp", PHOTO, {"lossless": True}, PHOTO, 0),
         ("a.png", GREY.convert("LA"), {}, GREY, 0),
         ("a.png", Image.fromarray(np.array(GREY).astype(np.uint16) * 257), {}, GREY, 0),

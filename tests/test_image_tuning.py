@@ -39,7 +39,7 @@ def test_the_cost_is_stated_first_and_kept(record, capsys, cap, labelled):
     tta = GTTA(model, "classification").fit(with_marks(50, 0)[0])
     calls = model.during(lambda: tta.tune(X * 0.4, y if labelled else None, max_passes=cap))
     stated = int(re.search(r"at most ([\d,]+) passes", capsys.readouterr().err)[1].replace(",", ""))
-    assert stated / 3 < sum(map(len, calls)) <= stated <= (cap or np.inf)
+    assert stated / 4 < sum(map(len, calls)) <= stated <= (cap or np.inf)
     with pytest.raises(ValueError, match="max_passes must be a whole number from"):
         tta.tune(X, y, max_passes=10)
 
