@@ -19,7 +19,9 @@ def spoken(name):
 
 def write_sound(path, samples, codec, rate=RATE, layout="mono"):
     with av.open(str(path), "w") as file:
-        track = file.add_stream(codec, rate, layout=layout)
+        # With its bit reservoir, the MP3 encoder can overrun its buffer at the end of a file.
+        options = {"reservoir": "0"} if codec == "mp3" else {}
+        track = file.add_stream(codec, rate, options, layout=layout)
         frame = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), "flt", "mono")
         frame.rate, frame.pts = RATE, 0
         file.mux(track.encode(frame))
@@ -30,7 +32,7 @@ def write_sound(path, samples, codec, rate=RATE, layout="mono"):
 def write_video(path, frames, milliseconds=None, rotation=0, codec="h264", **options):
     with av.open(str(path), "w", options=options) as file:
         track = file.add_stream(codec, 10, height=frames[0].shape[0], width=frames[0].shape[1])
-        track.bit_rate = 2_000_000
+        track.codec_context.bit_rate = 2_000_000
         if milliseconds:
             track.codec_context.time_base = Fraction(1, 1000)
         if rotation:

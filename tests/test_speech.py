@@ -161,6 +161,18 @@ def test_every_format_and_rate_reads_as_the_same_sound(tmp_path, name, codec, ra
     assert match / np.linalg.norm(read) / np.linalg.norm(clip) > 0.95
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm(tmp_path):
+    with av.open(str(path := tmp_path / "a.wav"), "w") as file:
+        file.metadata["title"] = "cafX"
+        track = file.add_stream("pcm_s16le", RATE, layout="mono")
+        frame = av.AudioFrame.from_ndarray(np.full((1, RATE), 8192, np.int16), "s16", "mono")
+        frame.rate = RATE
+        file.mux(track.encode(frame))
+    assert b"cafX" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("latin-1")))
+    assert next(pieces(path)).samples.tolist() == [0.25] * RATE
+
+
 def test_a_gap_in_the_track_keeps_later_times_right(tmp_path):
     with av.open(str(tmp_path / "a.mkv"), "w") as file:
         track = file.add_stream("pcm_s16le", RATE, layout="mono")

@@ -32,8 +32,9 @@ def write_video(path: Path, frames: Iterable[tuple[float, np.ndarray]]) -> None:
         for time, pixels in frames:
             if track is None:
                 track = file.add_stream("h264" if "libx264" in av.codecs_available else "mpeg4", 25)
-                track.height, track.width = (length + length % 2 for length in pixels.shape[:2])
-                track.codec_context.time_base = Fraction(1, _TICKS)
+                codec = track.codec_context
+                codec.height, codec.width = (length + length % 2 for length in pixels.shape[:2])
+                codec.time_base = Fraction(1, _TICKS)
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             tick = max(round(time * _TICKS), tick + 1)
             frame.pts, frame.time_base = tick, Fraction(1, _TICKS)

@@ -24,7 +24,7 @@ def open_track(path: str | os.PathLike[str], kind: str) -> Iterator[tuple[Any, A
         raise FileNotFoundError(f"{path} does not exist.")
     options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
     try:
-        file = av.open(f"file:{os.fspath(path)}", options=options, metadata_errors="ignore")
+        file = av.open(f"file:{os.fspath(path)}", options=options)
     except av.FFmpegError as error:
         raise BrokenFile(
             f"{path} is damaged, cut off before its index, or no {kind} file: {error.strerror}."

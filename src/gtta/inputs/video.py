@@ -39,7 +39,7 @@ class Video:
 
     def __iter__(self) -> Iterator[Frame]:
         with open_track(self.path, "video") as (file, track):
-            if track.width * track.height > limits.PIXELS:
+            if track.codec_context.width * track.codec_context.height > limits.PIXELS:
                 raise BrokenFile(
                     f"{self.path} has more than the limit of {limits.PIXELS:,} pixels."
                 )
