@@ -47,7 +47,7 @@ LAYERS = """
     inputs transcripts restoration views counting tasks plan comparison labels files jobs models
     committee ensemble tuning planning sweeps evidence report fitting evaluation validation
     calibration distillation module arguments api counter_training estimators
-    cluster cli __main__
+    cluster runs cli __main__
 """.split()
 # What a layer knows nothing of, although it stands after it.
 STRANGERS = {

@@ -20,9 +20,9 @@ from scipy import ndimage
 from test_speech import brief
 
 from gtta import GTTA, SegCount, Segmentation, views
-from gtta.cli import shards
 from gtta.cli.commands import app
 from gtta.counting.cores import Rule
+from gtta.runs import shards
 
 SAVED = Path(__file__).parent / "saved"
 VERSIONS = sorted(SAVED.glob("version-*"))

@@ -80,15 +80,17 @@ def tune(
     """
     from gtta import progress
     from gtta.api import GTTA
-    from gtta.cli.common import Models, Sources, show_report, task_from
-    from gtta.cli.opening import open_input
+    from gtta.cli.common import check_report, show_report, task_from
+    from gtta.runs.models import Models
+    from gtta.runs.opening import open_input
+    from gtta.runs.sources import Sources
 
     models, others = (
         Models(model, weights, device, network, select),
         (inputs, train, labels, annotations),
     )
     models.check_output(out, *others)
-    models.check_report(report, out, *others)
+    check_report(report, out, *models.files, *others)
     committee, said = models.committee, models.committee.gives[0]
     kinds = dict.fromkeys(text or (), "text") | dict.fromkeys(date or (), "date")
     # For a counter, --class names the category to count.
@@ -143,8 +145,10 @@ def calibrate(
 ) -> None:
     """Size intervals and label sets, on labelled inputs that neither training nor tuning saw."""
     from gtta import progress
-    from gtta.cli.common import Models, Sources, show
-    from gtta.cli.opening import open_input
+    from gtta.cli.common import show
+    from gtta.runs.models import Models
+    from gtta.runs.opening import open_input
+    from gtta.runs.sources import Sources
 
     models = Models(model, weights, device, network)
     models.check_output(out, inputs, plan, labels, annotations)
@@ -185,11 +189,13 @@ def predict(
     as_json: o.Json = False,
 ) -> None:
     """Write a prediction and its uncertainty for each input. Run it again to resume it."""
-    from gtta.cli import predicting
-    from gtta.cli.common import Models, Sources, finish, show, task_from
-    from gtta.cli.opening import open_input
-    from gtta.cli.recordings import SpeechInput
-    from gtta.cli.running import Workers
+    from gtta.cli.common import finish, show, task_from
+    from gtta.runs import predicting
+    from gtta.runs.models import Models
+    from gtta.runs.opening import open_input
+    from gtta.runs.recordings import SpeechInput
+    from gtta.runs.running import Workers
+    from gtta.runs.sources import Sources
 
     models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     sources = Sources(ids=id or (), decimal=decimal, annotations=annotations, every=every)
@@ -226,11 +232,13 @@ def evaluate(
 ) -> None:
     """Compare the plain model with a plan on labelled test data."""
     from gtta import progress
-    from gtta.cli.common import Models, Sources, show_report
-    from gtta.cli.opening import open_input
+    from gtta.cli.common import check_report, show_report
+    from gtta.runs.models import Models
+    from gtta.runs.opening import open_input
+    from gtta.runs.sources import Sources
 
     models = Models(model, weights, device, network)
-    models.check_report(report, None, inputs, plan, labels, annotations)
+    check_report(report, None, *models.files, inputs, plan, labels, annotations)
     columns = target or (), groups, None, id or (), None, decimal
     sources = Sources(*columns, labels, masks, False, annotations, category)
     source = open_input(inputs, sources, models.committee)
@@ -247,10 +255,10 @@ app.command()(speech_command.transcribe)
 def demo(report: o.Report = None, as_json: o.Json = False) -> None:
     """Train a model on real data that ships with scikit-learn, and see what TTA adds."""
     from gtta import progress
-    from gtta.cli.common import Models, show
+    from gtta.cli.common import check_report, show
     from gtta.cli.demo import describe, run_splits
 
-    Models([]).check_report(report, None)
+    check_report(report, None)
     with progress.shown():
         reports = run_splits()
     if report:

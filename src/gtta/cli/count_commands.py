@@ -37,20 +37,21 @@ def train(
     """Train a counter, tune its views and calibrate its intervals."""
     from dataclasses import replace
 
-    from gtta.cli import counting
-    from gtta.cli.common import Models, Sources, show_report
-    from gtta.cli.images import ImageInput
+    from gtta.cli.common import check_report, show_report
     from gtta.counter_training import train_counter
     from gtta.files.atomic import check_new_folder
     from gtta.models.counter import SegCount
     from gtta.models.specs import load_network
+    from gtta.runs import counting
+    from gtta.runs.images import ImageInput
+    from gtta.runs.sources import Sources
 
     sources = Sources(
         masks=masks, annotations=annotations, category=category, rest_empty=rest_empty
     )
     check_new_folder(out)
     source = ImageInput(images, sources, "counting")
-    Models([]).check_report(report, out, annotations, groups, *source.files)
+    check_report(report, out, annotations, groups, *source.files)
     counter = SegCount(network and load_network(network), steps=steps, seed=seed, device=device)
     tta = train_counter(counter, *counting.annotated(source, groups), out, budget)
     found = replace(tta.report_, notes=(*tta.report_.notes, counting.NOT_TRACKED))
@@ -86,10 +87,12 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Count what is visible in each frame. Nothing is tracked between frames."""
-    from gtta.cli import counting
-    from gtta.cli.common import Models, Sources, finish, show
-    from gtta.cli.images import ImageInput
-    from gtta.cli.running import Workers
+    from gtta.cli.common import finish, show
+    from gtta.runs import counting
+    from gtta.runs.images import ImageInput
+    from gtta.runs.models import Models
+    from gtta.runs.running import Workers
+    from gtta.runs.sources import Sources
 
     source = ImageInput(inputs, Sources(every=every), "counting")
     if not Path(model).exists():

@@ -48,11 +48,13 @@ def distill(
     from dataclasses import replace
 
     from gtta import progress
-    from gtta.cli.common import Models, Sources, show_report
-    from gtta.cli.opening import open_input
-    from gtta.cli.running import Workers
+    from gtta.cli.common import check_report, show_report
     from gtta.files.atomic import job_folder
     from gtta.models.specs import load_model
+    from gtta.runs.models import Models
+    from gtta.runs.opening import open_input
+    from gtta.runs.running import Workers
+    from gtta.runs.sources import Sources
 
     models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     others = (
@@ -66,7 +68,7 @@ def distill(
     )
     if not out.is_dir():
         models.check_output(out, *others)
-    models.check_report(report, out, *others)
+    check_report(report, out, *models.files, *others)
     start = load_model(student, device=device) if student else None
     tta, skipped = models.with_plan(plan), list[str]()
     shared = Sources(target or (), ids=id or (), decimal=decimal, category=category, every=every)

@@ -38,10 +38,12 @@ def transcribe(
     as_json: o.Json = False,
 ) -> None:
     """Write what is said, with each word's time and confidence. Run it again to resume it."""
-    from gtta.cli import transcribing
-    from gtta.cli.common import Models, Sources, finish, show, task_from
-    from gtta.cli.recordings import SpeechInput
-    from gtta.cli.running import Workers
+    from gtta.cli.common import finish, show, task_from
+    from gtta.runs import transcribing
+    from gtta.runs.models import Models
+    from gtta.runs.recordings import SpeechInput
+    from gtta.runs.running import Workers
+    from gtta.runs.sources import Sources
 
     source, models = SpeechInput(files, Sources()), Models([model], weights, device)
     if not models.committee.needs.mel_bands:

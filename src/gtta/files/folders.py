@@ -1,4 +1,4 @@
-"""Folders of images in, and masks out."""
+"""Folders of images and recordings."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from gtta.errors import require, some
-from gtta.files.atomic import job_folder, writing
+from gtta.files.atomic import writing
 from gtta.inputs.media import SOUNDS, VIDEOS
 from gtta.inputs.pictures import SUFFIXES
 
@@ -100,25 +100,6 @@ def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
                 f"{found[stem(name)]} and {name} in {where} differ only in format. Rename one."
             )
     return found
-
-
-def check_folder(folder: Path) -> None:
-    """A folder that holds masks must be an earlier result, not true labels."""
-    table = folder / "images.csv"
-    if not folder.resolve().parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {folder}: {folder.parent} does not exist.")
-    if folder.is_file():
-        raise NotADirectoryError(f"{folder} is a file. Name a folder for the masks.")
-    is_unfinished = job_folder(folder).joinpath("job.json").exists()
-    if not is_unfinished and not (
-        table.is_file() and table.read_bytes().startswith(b'"file","uncertainty"')
-    ):
-        for taken in (table, *folder.glob("masks/*"), *folder.glob("uncertainty/*")):
-            if taken.exists():
-                raise FileExistsError(
-                    f"{taken} is not from a finished run of gtta, and could be overwritten. Name "
-                    "another folder."
-                )
 
 
 def write_png(path: Path, pixels: np.ndarray) -> None:

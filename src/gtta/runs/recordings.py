@@ -8,8 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from gtta.api import GTTA
-from gtta.cli.common import Sources, values
-from gtta.cli.running import skip
 from gtta.errors import BrokenFile
 from gtta.files.cells import Field
 from gtta.files.folders import list_recordings
@@ -19,6 +17,8 @@ from gtta.inputs.media import stated_seconds
 from gtta.inputs.sounds import Piece, pieces
 from gtta.jobs import Shard, in_shards
 from gtta.report import Report
+from gtta.runs.running import skip
+from gtta.runs.sources import Sources, values
 
 _TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "label")
 _SHARD_PIECES = (4, 16)

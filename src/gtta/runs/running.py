@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import Models
 from gtta.errors import BrokenFile
 from gtta.files.atomic import job_folder
 from gtta.jobs import InProcess, Job, Runner, Shard, files_digest, identity_of
 from gtta.models.specs import ModelSpecs
+from gtta.runs.models import Models
 
 
 @dataclass(frozen=True)

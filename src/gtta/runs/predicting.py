@@ -9,18 +9,19 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.columns import least_sure
-from gtta.cli.common import Models
-from gtta.cli.images import ImageInput
-from gtta.cli.running import Workers, running
-from gtta.cli.tables import TableInput
 from gtta.conformal import inputs_needed
 from gtta.errors import some
 from gtta.files.atomic import job_folder
 from gtta.files.coco_results import write_results
 from gtta.files.folders import stem
+from gtta.files.masks import TABLE, move_masks
 from gtta.files.outputs import check_table_name, table_writer
 from gtta.jobs import Shard
+from gtta.runs.columns import least_sure
+from gtta.runs.images import ImageInput
+from gtta.runs.models import Models
+from gtta.runs.running import Workers, running
+from gtta.runs.tables import TableInput
 
 
 def level_for(tta: GTTA, level: float | None) -> float | None:
@@ -81,7 +82,7 @@ def predict(
         if not out:
             raise ValueError("Name a folder for the masks with --out.")
         source.check_masks_folder(tta, out)
-        masks, table = job_folder(out) / "maps", out / "images.csv"
+        masks, table = job_folder(out) / "maps", out / TABLE
         shards, total = source.shards(tta, level, masks)
     else:
         models.check_output(out, *source.files, *others)
@@ -101,7 +102,7 @@ def predict(
             parts = (part.drop_columns("positions") for part in parts)
         if masks and out:
             parts = iter(list(parts))
-            _move_masks(masks, out)
+            move_masks(masks, out)
         return write_table(parts, table, as_json)
 
 
@@ -116,9 +117,3 @@ def _coco_ids(tta: GTTA, source: ImageInput) -> tuple[dict[str, Any], dict[int, 
     if len(set(ids.values())) < len(stems):
         ids = {name: place for place, name in enumerate(stems, 1)}
     return ids, {}
-
-
-def _move_masks(source: Path, out: Path) -> None:
-    for file in source.rglob("[!.]*.png"):
-        (target := out / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)

@@ -9,8 +9,6 @@ import pandas as pd
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import Sources, values
-from gtta.cli.shards import TableShard
 from gtta.committee import Committee
 from gtta.errors import check_choice, some
 from gtta.files.cells import Field
@@ -18,6 +16,8 @@ from gtta.files.tables import TableFile
 from gtta.inputs.tables import TableSchema
 from gtta.jobs import Shard, spans
 from gtta.report import Report
+from gtta.runs.shards import TableShard
+from gtta.runs.sources import Sources, values
 
 _SAMPLE_CELLS, _SAMPLE_ROWS = 2**23, 100_000
 _SHARD_ROWS = (1024, 32_768)

@@ -7,13 +7,13 @@ from typing import Any
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import Models
-from gtta.cli.recordings import SpeechInput
-from gtta.cli.running import Workers, running
 from gtta.errors import check_choice, some
 from gtta.files import subtitles
 from gtta.files.atomic import check_new_folder, write_text, writing_folder
 from gtta.files.folders import by_stem, stem
+from gtta.runs.models import Models
+from gtta.runs.recordings import SpeechInput
+from gtta.runs.running import Workers, running
 
 FORMATS = ("txt", "json", "srt", "vtt")
 Row = dict[str, Any]  # of one piece

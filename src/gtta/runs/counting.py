@@ -11,10 +11,6 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import Models
-from gtta.cli.images import ImageInput
-from gtta.cli.predicting import level_for, tracked, write_table
-from gtta.cli.running import Workers, running
 from gtta.description import Preparation
 from gtta.errors import check_choice, require
 from gtta.files.atomic import check_new_folder, writing, writing_folder
@@ -26,6 +22,10 @@ from gtta.files.overlays import marked, write_video
 from gtta.inputs.media import VIDEOS
 from gtta.inputs.pictures import open_picture, prepare
 from gtta.inputs.video import Video
+from gtta.runs.images import ImageInput
+from gtta.runs.models import Models
+from gtta.runs.predicting import level_for, tracked, write_table
+from gtta.runs.running import Workers, running
 
 NOT_TRACKED = "Each count is of what is visible in one frame. Nothing is tracked between frames."
 _PLOT_POINTS = 2000

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from gtta.cli.common import Sources
-from gtta.cli.images import ImageInput
-from gtta.cli.recordings import SpeechInput
-from gtta.cli.tables import TableInput
 from gtta.committee import Committee
 from gtta.files.folders import is_image_input
+from gtta.runs.images import ImageInput
+from gtta.runs.recordings import SpeechInput
+from gtta.runs.sources import Sources
+from gtta.runs.tables import TableInput
 
 
 def open_input(

@@ -10,19 +10,20 @@ import pandas as pd
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.cli.common import Sources, values
-from gtta.cli.running import skip
-from gtta.cli.shards import ImageShard, VideoShard
 from gtta.errors import BrokenFile, some
 from gtta.files.cells import Field
 from gtta.files.coco import Coco
-from gtta.files.folders import by_stem, check_folder, list_visuals
+from gtta.files.folders import by_stem, list_visuals
 from gtta.files.image_labels import as_classes, folder_labels, mask_labels, table_labels
+from gtta.files.masks import check_folder
 from gtta.inputs.base import sample_rows
 from gtta.inputs.pictures import open_picture, read_mask
 from gtta.inputs.video import Video, as_videos, is_video
 from gtta.jobs import Shard, in_shards, spans
 from gtta.report import Report
+from gtta.runs.running import skip
+from gtta.runs.shards import ImageShard, VideoShard
+from gtta.runs.sources import Sources, values
 
 _MOST_TRAINING_IMAGES, _MOST_TUNING_FRAMES = 5000, 300
 _SHARD_IMAGES = (16, 256)

@@ -1,7 +1,7 @@
 """The shards of `predict` and `count run`. Each reads its own inputs, and gives rows of results."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,15 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from gtta.api import GTTA
-from gtta.cli.columns import result_columns
-from gtta.cli.running import with_skipped
 from gtta.errors import BrokenFile, some
-from gtta.files.folders import stem, write_png
+from gtta.files.folders import stem
+from gtta.files.masks import write_masks
 from gtta.files.tables import Converter
 from gtta.inputs.loaders import in_parts
 from gtta.inputs.pictures import Picture, open_picture
 from gtta.inputs.video import Video
-from gtta.prediction import Prediction
+from gtta.runs.columns import result_columns
+from gtta.runs.running import with_skipped
 
 _MOST_CLASS_COLUMNS = 100
 _reading = threading.local()  # the video that this thread's last shard left open, and where
@@ -103,17 +103,9 @@ def _rows(
                 stem(n) if f is None else f"{stem(n)}/{f:06}"
                 for n, f in zip(names, frames, strict=True)
             ]
-            _write_masks(masks, stems, prediction)
+            write_masks(masks, stems, prediction)
             columns["uncertainty"] = prediction.uncertainty
         else:
             columns |= result_columns(prediction, level, _MOST_CLASS_COLUMNS)
         tables.append(pa.table(columns))
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
-
-
-def _write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None:
-    maps = zip(stems, prediction.value, prediction.details["uncertainty_map"], strict=True)
-    for name, mask, doubt in maps:
-        for label, layer in enumerate(mask) if mask.ndim == 3 else [("", mask)]:
-            write_png(out / "masks" / str(label) / f"{name}.png", layer)
-        write_png(out / "uncertainty" / f"{name}.png", np.rint(255 * doubt).astype(np.uint8))

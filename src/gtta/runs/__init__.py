@@ -1,0 +1,1 @@
+"""The work behind the commands: from files, through `GTTA`, to files."""
