@@ -23,7 +23,7 @@ from gtta.inputs.sounds import RATE, pieces
 
 CONDITIONS, NOISE_DB = ("clean", "noise", "telephone"), 15
 PASSES, PAPER_SIGMA = 4, 0.1
-PARTS = ["built-in", "one-beam", "beam", "paper", "rover", "tuned", "student", "cost", "memory"]
+METHODS = ["greedy", "built-in", "one-beam", "beam", "paper", "rover", "tuned", "student"]
 WER = Speech().metrics["wer"]
 SPOKEN = Path(__file__).parents[1] / "tests" / "speech"
 
@@ -115,8 +115,9 @@ def score_methods(options: Any, size: str, condition: str) -> list[dict[str, Any
             rows.append(row)
 
     X, built_in = list(table.samples), GTTA(model, english).inspect()
-    if "built-in" in options.only:
+    if "greedy" in options.only:
         add("greedy", table, greedy(model).predict(X))
+    if "built-in" in options.only:
         add("built-in", table, built_in.predict(X))
     if "one-beam" in options.only:
         add("views, one beam", table, GTTA(model, Speech(language="en", beams=1)).predict(X))
@@ -171,6 +172,8 @@ def summarise(runs: pd.DataFrame) -> None:
     ranks = {}
     for case, part in runs.groupby(["model", "condition"]):
         ours, base = (part[part.method == method] for method in ("built-in", "greedy"))
+        if ours.empty:
+            continue
         ranks[case] = {
             "uncertainty": stats.spearmanr(ours.doubt, ours.errors / ours.words)[0],
             "its log-probability": stats.spearmanr(-ours.logs, ours.errors / ours.words)[0],
@@ -212,9 +215,10 @@ def memory(options: Any) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options = parse(__doc__, PARTS, argv, models=["tiny", "base"], conditions=CONDITIONS)
+    parts = [*METHODS, "cost", "memory"]
+    options = parse(__doc__, parts, argv, models=["tiny", "base"], conditions=CONDITIONS)
     transformers.logging.set_verbosity_error()
-    if set(options.only) - {"cost", "memory"}:
+    if set(options.only) & set(METHODS):
         runs = (score_methods(options, *x) for x in product(options.models, options.conditions))
         summarise(
             updated(options.results / "speech.csv", runs, ["model", "condition", "method", "file"])

@@ -74,9 +74,7 @@ def test_counting(tmp_path, capsys):
 
 def test_speech(tmp_path, monkeypatch):
     monkeypatch.setattr(speech, "load_model", lambda spec: deepcopy(brief()))
-    parts = " ".join(
-        set(speech.PARTS) - {"beam", "cost", "memory"}
-    )  # which need all 30 s of the encoder
+    parts = " ".join(set(speech.METHODS) - {"beam"})  # which needs all 30 s of the encoder
     runs = quickly(speech, tmp_path, f"--models tiny --conditions telephone --only {parts}")
     assert runs.groupby("method").file.nunique().tolist() == [4] * 7
     assert speech.rover(["a b c", "a x c d", "y x c d"]) == "a x c d"
