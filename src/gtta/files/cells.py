@@ -68,21 +68,23 @@ def infer_kind(cells: pa.ChunkedArray) -> str:
 
 def decimal_marks(columns: Sequence[pa.ChunkedArray]) -> set[str]:
     """The decimal marks that some cell can only be using."""
-    readings = [_readings(_tidy(cells.slice(0, 5000))) for cells in columns]
-    return {
-        mark
-        for point, comma in readings
-        for mark, only in ((".", point & ~comma), (",", comma & ~point))
-        if only.any()
-    }
+    marks = set[str]()
+    for column in columns:
+        cells = column.slice(0, 5000)
+        if "." in marks:  # then only cells that could call for a comma matter
+            cells = cells.filter(pc.match_substring_regex(cells, r",|\..*\."))
+        if len(cells):
+            point, comma = _readings(_tidy(cells))
+            marks |= {m for m, only in ((".", point > comma), (",", comma > point)) if only.any()}
+    return marks
 
 
-def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: Refuse) -> pd.Series:
+def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: Refuse) -> Any:
     """`decimal` is the file's mark, "default" for a point that no cell confirms, or None."""
     if not is_text(cells):
         return cells.to_pandas()
     if field.kind in ("number", "integer"):
-        return pd.Series(_numbers(cells, field.kind == "integer", decimal, refuse))
+        return _numbers(cells, field.kind == "integer", decimal, refuse)
     if field.kind == "verbatim":
         return cells.to_pandas()
     if field.kind == "boolean":
