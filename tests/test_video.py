@@ -114,3 +114,16 @@ def test_the_commands_take_videos(cli, tmp_path):
     assert table.prediction.to_numpy() == pytest.approx(20 + 4 * table.frame, abs=2)
     Image.new("RGB", (9, 9)).save("videos/still.png")
     assert "both" in cli("predict", "videos", *model, "--plan", "plan.gtta", code=1)
+
+
+def bright_parts(X):
+    return np.concatenate([1 - (grey := np.asarray(X).mean(1, keepdims=True)), grey], axis=1)
+
+
+def test_the_masks_of_a_video_can_be_written_again(cli, tmp_path):
+    write_video(tmp_path / "a.mp4", ramp(12))
+    model = "-m", "test_video:bright_parts"
+    cli("tune", "a.mp4", *model, "--task", "segmentation", "--budget", "1")
+    for _ in range(2):
+        cli("predict", "a.mp4", *model, "--plan", "plan.gtta", "-o", "out")
+    assert len(list(tmp_path.glob("out/masks/a/*.png"))) == len(pd.read_csv("out/images.csv")) == 12

@@ -1,4 +1,4 @@
-"""Streaming principal components, and the bank of noise that all inputs share."""
+"""Streaming principal components, powers of covariances, and the shared bank of noise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -66,3 +66,13 @@ def noise_bank(n: int, dimensions: int, rng: np.random.Generator) -> np.ndarray:
         bank = left @ right
         bank = np.copysign(sizes[np.abs(bank).argsort(axis=0).argsort(axis=0)], bank)
     return np.stack([bank, -bank], axis=1).reshape(2 * pairs, dimensions)[:n]
+
+
+def with_eigenvalues(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return (vectors * values[..., None, :]) @ vectors.mT
+
+
+def matrix_power(covariances: np.ndarray, exponent: float, ridge: float = 1e-30) -> np.ndarray:
+    """Negative eigenvalues count as zero, and `ridge` is added to all."""
+    values, vectors = np.linalg.eigh(covariances)
+    return with_eigenvalues(vectors, (np.maximum(values, 0) + ridge) ** exponent)

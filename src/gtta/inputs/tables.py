@@ -173,6 +173,10 @@ class TableSchema(Schema):
         return None
 
     def probe(self) -> Any:
+        return CONTAINERS[self.container].from_pandas(self._probe.copy())
+
+    @cached_property
+    def _probe(self) -> pd.DataFrame:
         # Each column steps through its typical values in its own order, fixed for all time.
         rows = np.arange(_PROBE_ROWS)
         series = {}
@@ -187,7 +191,7 @@ class TableSchema(Schema):
             elif column.kind == "number" and self.container == "tensor":
                 values = values.astype(np.float32)
             series[column.name] = values
-        return CONTAINERS[self.container].from_pandas(self._with_categories(pd.DataFrame(series)))
+        return self._with_categories(pd.DataFrame(series))
 
     def same_outputs(self, a: np.ndarray, b: np.ndarray) -> bool:
         spread = np.ma.filled(np.ma.masked_invalid(a).std(axis=0), 0)

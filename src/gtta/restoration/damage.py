@@ -10,6 +10,7 @@ from scipy.ndimage import map_coordinates
 
 from gtta.restoration.reference import Reference
 from gtta.restoration.spectra import PATCH, RADIUS, WHITE, Measures, most_noise, power_of
+from gtta.subspace import matrix_power, with_eigenvalues
 
 REACH = 10  # of the filter that undoes a blur, in pixels
 _MOST_GAIN = 8.0
@@ -120,9 +121,9 @@ def _colour_gain(
     """The symmetric map that gives colours the reference's covariance, where that is called for."""
     identity = np.eye(len(scatter))
     ridge = 0.01 * np.trace(reference.scatter) / len(scatter) * identity
-    own = _powered(scatter - variance / 16 * identity, 1) + contrast * ridge
-    root = _powered(reference.scatter + ridge, 0.5)
-    values, vectors = np.linalg.eigh(root @ _powered(root @ own @ root, -0.5) @ root)
+    own = matrix_power(scatter - variance / 16 * identity, 1) + contrast * ridge
+    root = matrix_power(reference.scatter + ridge, 0.5)
+    values, vectors = np.linalg.eigh(root @ matrix_power(root @ own @ root, -0.5) @ root)
     # Scenes differ in contrast and more so in colour, so a small difference is left as it is.
     overall, doubt = -np.log(contrast) / 2, 0.2 + 0.7 / count**0.5
     overall *= abs(overall) > doubt
@@ -131,12 +132,7 @@ def _colour_gain(
     extra = np.sign(extra) * np.maximum(np.abs(extra) - doubt, 0)
     if not overall and np.abs(extra).max() < doubt:
         return identity
-    return (vectors * np.exp(overall + extra).clip(1 / _MOST_GAIN, _MOST_GAIN)) @ vectors.T
-
-
-def _powered(matrix: np.ndarray, exponent: float) -> np.ndarray:
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * np.maximum(values, 1e-30) ** exponent) @ vectors.T
+    return with_eigenvalues(vectors, np.exp(overall + extra).clip(1 / _MOST_GAIN, _MOST_GAIN))
 
 
 def _wiener(kernel: np.ndarray | None, reference: Reference, variance: float) -> np.ndarray:

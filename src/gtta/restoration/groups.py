@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 from scipy.special import gammaln, logsumexp, softmax
 
 from gtta.limits import LEAST_GROUP
+from gtta.subspace import with_eigenvalues
 
 _TAILS = 10  # degrees of freedom: odd images turn up more often than a normal law has it
 _PRIOR_IMAGES = 6
@@ -105,7 +106,7 @@ def _narrowed(groups: Clouds, whiten: np.ndarray) -> Clouds:
     """One kind of damage does not spread images out, so a wider cloud would be holding several."""
     values, vectors = np.linalg.eigh(whiten.T @ groups.covariances @ whiten)
     back = np.linalg.inv(whiten).T @ vectors
-    return replace(groups, covariances=(back * np.minimum(values, 1)[:, None]) @ back.mT)
+    return replace(groups, covariances=with_eigenvalues(back, np.minimum(values, 1)))
 
 
 def assign(points: np.ndarray, reference: Clouds, groups: Clouds) -> np.ndarray:

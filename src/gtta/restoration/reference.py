@@ -14,6 +14,7 @@ from scipy.spatial.distance import pdist
 from gtta.limits import LEAST_GROUP
 from gtta.restoration.groups import Clouds, reference_clouds
 from gtta.restoration.spectra import Measures, most_noise
+from gtta.subspace import matrix_power
 
 PHOTO_SIZES = (32, 64, 128, 256)  # a smaller copy of a photo has more detail in each pixel
 _APART = 7.0  # in the spread within a look: so far apart, two looks are different kinds of image
@@ -56,8 +57,8 @@ class Reference:
         Set beside the mean of all, a rare kind of image would seem to have lost its colours.
         """
         colour, spread, scatter, power = _summary(images)
-        values, vectors = np.linalg.eigh(scatter)  # noise would pass for colour
-        scatter = (vectors * (values - most_noise(power) / 16).clip(0)) @ vectors.T
+        noise = most_noise(power) / 16 * np.eye(len(scatter))  # which would pass for colour
+        scatter = matrix_power(scatter - noise, 1)
 
         def unlikeness(look: Self) -> float:
             gain = np.sqrt((np.trace(look.scatter) + 1e-20) / (np.trace(scatter) + 1e-20))

@@ -6,15 +6,14 @@ from typing import ClassVar
 import numpy as np
 
 from gtta.errors import check_choice, check_count, check_range
+from gtta.subspace import matrix_power, with_eigenvalues
 from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.regions import (
     Regions,
     learn_regions,
-    matrix_root,
     regional_sampler,
     reliance,
     stored_regions,
-    with_eigenvalues,
 )
 from gtta.views.spaces import SPACES
 
@@ -73,7 +72,7 @@ class Local(_Regional):
 
     def _matrices(self, regions: Regions) -> tuple[np.ndarray, np.ndarray]:
         identity = np.broadcast_to(np.eye(len(regions.basis)), regions.covariances.shape)
-        return -self.pull * identity, matrix_root(regions.covariances)
+        return -self.pull * identity, matrix_power(regions.covariances, 0.5)
 
 
 @dataclass(frozen=True)

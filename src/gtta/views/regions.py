@@ -7,13 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from gtta.inputs import Values
+from gtta.inputs.base import sample_rows
 from gtta.limits import LEAST_GROUP
-from gtta.subspace import noise_bank, principal_components
+from gtta.subspace import matrix_power, noise_bank, principal_components
 from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.spaces import SPACES, sample_of
 
 _MOST_DIRECTIONS = 64  # a wider table is handled in its leading principal directions
 _ROWS_PER_REGION = 40
+_CENTRE_ROWS = 3000  # place the clusters; all rows then join one
 _SLOPE_ROWS, _SLOPE_STEP = 300, 1.0
 
 
@@ -123,7 +125,8 @@ def _clusters(points: np.ndarray, most: int) -> list[np.ndarray]:
     if count < 2:
         return [np.arange(len(points))]
     with warnings.catch_warnings(action="ignore"):  # about fewer distinct rows than clusters
-        labels = KMeans(count, n_init=1, max_iter=20, random_state=0).fit_predict(points)
+        means = KMeans(count, n_init=1, max_iter=20, random_state=0)
+        labels = means.fit(points[sample_rows(len(points), _CENTRE_ROWS, 0)]).predict(points)
     members = [np.flatnonzero(labels == label) for label in range(count)]
     return [rows for rows in members if len(rows) >= LEAST_GROUP]
 
@@ -141,15 +144,6 @@ def _slopes(lesson: Lesson, space: str, basis: np.ndarray) -> tuple[np.ndarray, 
     return moves.coordinates(batch) @ basis.T, np.concatenate(slopes).swapaxes(0, 1)
 
 
-def matrix_root(covariances: np.ndarray, floor: float = 0.0) -> np.ndarray:
-    values, vectors = np.linalg.eigh(covariances)
-    return with_eigenvalues(vectors, np.sqrt(np.maximum(values, 0) + floor))
-
-
-def with_eigenvalues(vectors: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return (vectors * values[..., None, :]) @ vectors.swapaxes(-1, -2)
-
-
 def reliance(
     covariances: np.ndarray, sensitivities: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -157,7 +151,7 @@ def reliance(
 
     A direction of average importance has a share of 1.
     """
-    root = matrix_root(covariances, floor=0.02)
+    root = matrix_power(covariances, 0.5, ridge=0.02)
     values, vectors = np.linalg.eigh(root @ sensitivities @ root)
     values = np.maximum(values, 0) + 1e-300
     return root, vectors, values / values.mean(axis=-1, keepdims=True)
