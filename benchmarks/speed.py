@@ -155,8 +155,8 @@ def start_up(task: str, spec: str, line: str) -> dict[str, Any]:
     whole, loading = best_times(
         [lambda x=x: subprocess.check_output([sys.executable, *x]) for x in scripts], 1
     )
-    case = {"task": task, "interface": "new process", "stage": "predict", "size": "one"}
-    return case | {"seconds": whole, "ours": whole - loading, "rows": 0}
+    case = {"task": task, "interface": "command", "stage": "predict", "size": "new process"}
+    return case | {"seconds": whole, "loading": loading}
 
 
 def summarise(runs: pd.DataFrame) -> None:
@@ -170,6 +170,8 @@ def summarise(runs: pd.DataFrame) -> None:
     show("A usual job: our µs for each candidate row", table("usual", each_row))
     show("One input: milliseconds", table("one", 1000 * runs.seconds), 1)
     show("One input: our milliseconds", table("one", 1000 * runs.ours), 1)
+    starting = table("new process", runs.seconds / runs.reindex(columns=["loading"]).loading)
+    show("A new process on one input ÷ one that only loads the model", starting)
     growth = table("tenfold", runs.ours) / table("light", runs.ours)
     show("Our time for ten times the inputs ÷ that for a usual job", growth, 1)
 
