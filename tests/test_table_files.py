@@ -80,6 +80,14 @@ def test_a_number_that_reads_two_ways_needs_the_decimal_mark(saved):
     assert read(path, decimal=".")["lot area"].tolist() == [12, 1234]
 
 
+@pytest.mark.parametrize("with_comma", ["2,5", "1.234.567"])
+def test_one_columns_point_does_not_hide_a_later_columns_comma(saved, with_comma):
+    fields = [Field("a", "number"), Field("b", "number")]
+    assert read(saved("a;b\n1.5;1.234\n2.5;3\n"), fields).b.tolist() == [1.234, 3]
+    with pytest.raises(ValueError, match="column 'b': '1\\.234' can be read in two"):
+        read(saved(f"a;b\n1.5;1.234\n2.5;{with_comma}\n"), fields)
+
+
 def test_a_category_takes_the_models_spelling_unless_two_levels_match(saved):
     field = Field("city", "text", ["Lyon", "NA", "ab", "AB"])
     cells = read(saved("city\nLYON\n lyon.\nNA\nAb\nAB\nNice\nnull\n"), [field]).city
