@@ -312,4 +312,5 @@ def test_two_commands_lead_from_frames_to_counts(cli):
     assert "will take about" in said
     assert "Nothing is tracked" in said
     assert len(list(Path("marked").rglob("*.png"))) == 80
+    assert "will take" not in cli("count", "run", "frames/video 0/0.png", *NETWORK)
     assert "no empty folder" in cli("count", "train", "frames", "--masks", "masks", code=1)

@@ -29,6 +29,7 @@ from gtta.runs.running import Workers, running
 
 NOT_TRACKED = "Each count is of what is visible in one frame. Nothing is tracked between frames."
 _PLOT_POINTS = 2000
+_LEAST_ESTIMATED = 10  # images, since the estimate costs as much as one more
 
 
 def annotated(source: ImageInput, groups: Path | None) -> tuple[Any, Any, Any]:
@@ -72,7 +73,9 @@ def run(
     for table in (out, extras["positions"]):
         check_table_name(table)
     shards, total = source.shards(tta, level)
-    _state_time(tta, source, total, workers)
+    if total >= _LEAST_ESTIMATED:
+        _state_time(tta, source, total, workers)
+    progress.say(NOT_TRACKED)
     settings = {"level": level} | source.sources.given()
     with running(tta, models, source.files, settings, out, workers, source.skipped) as job:
         parts = tracked(job.results(shards), total)
@@ -127,7 +130,6 @@ def _state_time(tta: GTTA, source: ImageInput, total: int, workers: Workers) -> 
         hint = " --every N takes every N-th frame." * source.has_videos
         progress.say(f"Counting in {total:,} {what} will take about {span}{shared}.{hint}")
         break
-    progress.say(NOT_TRACKED)
 
 
 def _positions(part: pa.Table) -> pa.Table:
