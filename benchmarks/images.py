@@ -110,8 +110,14 @@ def summarise(runs: pd.DataFrame) -> None:
         wide = runs.pivot(index=[*case, "seed"], columns="method", values=values)
         return wide.reindex(columns=METHODS)
 
+    def change_in(values: str) -> pd.DataFrame:
+        """From the plain model, on the splits that each method was run on."""
+        own = table(values)
+        plain = own.notna().mul(own.plain, axis=0).groupby(case).sum()
+        return 100 * (own.groupby(case).sum(min_count=1) / plain - 1).drop(columns="plain")
+
     errors, seconds = table("error").groupby(case).mean(), table("seconds")
-    change = 100 * (errors.div(errors.plain, axis=0) - 1).drop(columns="plain")
+    change = change_in("error")
     show("Error (%), or 1 − IoU for nuclei, mean of the splits", errors, 1)
     show(
         "Relative change in error (%), mean of the sets and models",
@@ -131,8 +137,7 @@ def summarise(runs: pd.DataFrame) -> None:
     )
     if "clean" in errors.index:
         show("Clean: relative change in error (%)", change.loc["clean"], 1)
-        losses = table("loss").groupby(case).mean().loc["clean"]
-        show("Clean: change in squared loss (%)", 100 * (losses.div(losses.plain, axis=0) - 1), 1)
+        show("Clean: change in squared loss (%)", change_in("loss").loc["clean"], 1)
         times = seconds.div(seconds.plain, axis=0).groupby(case).mean().loc["clean"]
         show(
             "Clean: time ÷ the plain model's",
