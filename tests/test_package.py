@@ -43,10 +43,10 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
 
 # Each module may import only those that stand before it. Imports within functions count too.
 LAYERS = """
-    limits errors progress arrays description splits geometry subspace conformal prediction boxes
-    inputs transcripts restoration views counting tasks plan comparison labels files jobs models
-    committee ensemble tuning planning sweeps evidence report fitting evaluation validation
-    calibration distillation module arguments api counter_training estimators
+    limits errors progress arrays objective description splits geometry subspace conformal
+    prediction boxes inputs transcripts restoration views counting tasks plan comparison labels
+    files jobs models committee ensemble tuning planning sweeps evidence report fitting evaluation
+    validation calibration distillation module arguments api counter_training estimators
     cluster runs cli __main__
 """.split()
 # What a layer knows nothing of, although it stands after it.
