@@ -17,6 +17,7 @@ from pictures import as_bytes, as_saved, classifier, segmenter, with_marks, with
 from PIL import Image
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.datasets import make_classification
+from sklearn.dummy import DummyRegressor
 from sklearn.feature_selection import SelectKBest
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -137,11 +138,14 @@ def test_an_mlp_goes_on_from_its_own_weights(request, data):
     model = kind(hidden_layer_sizes=16, learning_rate_init=0.01, early_stopping=True)
     model.set_params(random_state=0).fit(*train)
     before = deepcopy(model.coefs_)
-    student = GTTA(model, views=NOISE).fit(train[0]).distill(validation[0][:49], labelled=train)
+    tta = GTTA(model, views=views.Clip(0.15)).fit(train[0])
+    student = tta.distill(validation[0], labelled=train)
     assert student.get_params() == model.get_params()
     assert np.array_equal(model.coefs_[0], before[0])
     assert 0.8 < np.corrcoef(student.coefs_[0].ravel(), before[0].ravel())[0, 1] < 0.9999
-    assert loss(student, *test) < 1.1 * loss(model, *test)
+    assert loss(student, *test) < 1.1 * max(
+        loss(model, *test), tta.evaluate(*test).scores["squared loss"]["tta"]
+    )
 
 
 def test_targets_with_a_large_mean_keep_their_digits(regression):
@@ -159,7 +163,7 @@ def test_a_student_that_cannot_be_saved_keeps_its_job(regression, tree, record, 
         tta.distill(X[:40], out=tmp_path / "missing" / "student.skops", **options)
     model.calls.clear()
     student = tta.distill(X[:40], out=tmp_path / "student.skops", **options)
-    assert sum(map(len, model.calls)) < 40
+    assert sum(map(len, model.calls)) < 40 * (NOISE.n + 2)  # the check, and no teacher's pass
     assert np.array_equal(load_model(tmp_path / "student.skops").predict(X), student.predict(X))
 
 
@@ -175,7 +179,7 @@ def test_resampling_loses_no_rare_class(classification):
     (X, y), (X_new, y_new), _ = classification
     y = np.append(7, y[1:])
     model = KNeighborsClassifier(40).fit(X, y)
-    student = GTTA(model, views=NOISE).fit(X).distill(X_new[:49], student=model)
+    student = GTTA(model, views=views.Feature(0.8)).fit(X).distill(X_new, student=model)
     assert student.classes_.tolist() == [0, 1, 2, 7]
     assert student.score(X_new[:50], y_new[:50]) > model.score(X_new[:50], y_new[:50]) - 0.1
 
@@ -262,7 +266,10 @@ def test_loaders_masks_of_mixed_sizes_and_an_ignored_label():
 
 
 def test_a_half_precision_model_stays_one():
-    model, X = deepcopy(classifier()).bfloat16().train().requires_grad_(False), with_marks(20, 1)[0]
+    model, X = (
+        deepcopy(classifier(sided=True)).bfloat16().train().requires_grad_(False),
+        with_marks(20, 1)[0],
+    )
     student = GTTA(model, "classification", views=views.Flip()).fit(X).distill(X, rate=0.05)
     assert (student[0].weight.dtype, student.training) == (torch.bfloat16, True)
     assert not student[0].weight.requires_grad
@@ -273,10 +280,8 @@ def test_a_half_precision_model_stays_one():
 @pytest.mark.parametrize("stage", ["teacher", "student"])
 def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, stage, named):
     monkeypatch.setattr(training, "SAVE_EVERY", 0)
-    # After so few steps, rounding decides whether the check would hand out the original.
-    monkeypatch.setattr("gtta.distillation.stage._LEAST_COMPARED", np.inf)
-    model = deepcopy(classifier()).to(memory_format=torch.channels_last)
-    (X, y), calls, stop = with_marks(90, 1), [], [None]
+    model = deepcopy(classifier(sided=True)).to(memory_format=torch.channels_last)
+    (X, y), calls, stop = with_marks(200, 1), [], [None]
 
     def count(module, inputs):
         calls.append(("student" if torch.is_grad_enabled() else "teacher", len(inputs[0])))
@@ -288,9 +293,8 @@ def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, s
 
     def distill(X=X):
         calls.clear()
-        return tta.distill(
-            X, labelled=(X[:9], y[:9]), epochs=2, folder=tmp_path / "job" if named else None
-        )
+        folder = tmp_path / "job" if named else None
+        return tta.distill(X, labelled=(X[:9], y[:9]), epochs=6, rate=0.02, folder=folder)
 
     tta = GTTA(model, "classification", views=[views.Flip(), views.Shift()]).fit(X)
     model.register_forward_pre_hook(count)
@@ -303,10 +307,22 @@ def test_an_interrupted_run_resumes_to_the_same_student(tmp_path, monkeypatch, s
         with pytest.raises(ValueError, match="another input"):
             distill(X[1:])
         with pytest.raises(ValueError, match="another student"):
-            tta.distill(X, student=classifier(sided=True), folder=tmp_path / "job")
+            tta.distill(X, student=classifier(), folder=tmp_path / "job")
     assert torch.equal(distill()[0].weight, expected[0].weight)
     assert done(stage) < 0.6 * whole
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("count", [20, 200])
+def test_any_student_is_checked_and_a_refused_one_is_not_written(regression, tree, count, tmp_path):
+    X, out = regression[1][0][:count], tmp_path / "student.skops"
+    tta = GTTA(tree, views=NOISE).fit(regression[0][0])
+    out.write_text("the good student")
+    with pytest.warns(GTTAWarning, match="no nearer to the teacher"):
+        student = tta.distill(X, student=DummyRegressor(), out=out)
+    assert type(student) is type(tree) and tta.distill_report_.saved is None
+    assert out.read_text() == "the good student"
+    assert ("none could be held out" in str(tta.distill_report_).replace("\n", " ")) == (count < 50)
 
 
 def test_bad_labels_fail_before_the_work(regression, record, tree):

@@ -85,7 +85,7 @@ def test_classifying_boosters(classes, classification, tmp_path):
 def test_a_torch_module_on_rows(regression, container, tmp_path):
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Linear(6, 9), torch.nn.ReLU(), torch.nn.Linear(9, 1))
-    train, validation = ((container(X), y) for X, y in regression[:2])
+    train, validation = ((container(X), y / 50) for X, y in regression[:2])  # on its own scale
     expected = model(torch.as_tensor(validation[0]).float()).detach()[:, 0]
     check_contract(model, train, validation, expected, tmp_path, "regression")
 

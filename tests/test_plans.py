@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import safetensors.numpy
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeRegressor
 
-from gtta import GTTA, views
+from gtta import GTTA, Regression, views
+from gtta.errors import GTTAWarning
 from gtta.files.atomic import writing
 
 
@@ -85,6 +87,82 @@ def test_an_own_view_is_saved_by_name(tmp_path, regression, tree):
         )
     loaded = GTTA.load(tmp_path / "plan", tree, views=[views.Custom(nudge)])
     np.testing.assert_array_equal(loaded.predict(X).value, tree.predict(X + 0.01))
+
+
+@dataclass(frozen=True)
+class Rounded(views.View):
+    digits: tuple[int, ...] = (1,)
+
+    def sampler(self, statistics, seed):
+        return lambda batch, draws: batch.values.round(self.digits[0])[None]
+
+
+@dataclass(frozen=True)
+class Doubled(Regression):
+    factor: float = 2.0
+
+    def finish(self, outcome):
+        return super().finish(outcome.mapped(lambda x: self.factor * x))
+
+
+def test_own_classes_are_saved_by_name(tmp_path, regression, tree):
+    X, path = regression[0][0], tmp_path / "plan"
+    tta = GTTA(tree, Doubled(3), views=[Rounded(), views.Chain(Rounded((0,)), views.Clip())]).fit(X)
+    tta.save(path)
+    with pytest.raises(ValueError, match=r"own view 'Rounded'.*views="):
+        GTTA.load(path, tree)
+    with pytest.raises(ValueError, match="task=Doubled"):
+        GTTA.load(path, tree, views=[Rounded()])
+    for view, task in ((Rounded, Doubled), (Rounded(), Doubled())):
+        loaded = GTTA.load(path, tree, views=[view], task=task)
+        np.testing.assert_array_equal(loaded.predict(X).value, tta.predict(X).value)
+
+
+@pytest.mark.parametrize("name", ["model", "task", "budget", "views"])
+def test_what_a_plan_rests_on_cannot_be_swapped(regression, tree, name):
+    with pytest.raises(AttributeError, match="Make a new GTTA"):
+        setattr(GTTA(tree).fit(regression[0][0]), name, None)
+
+
+def test_a_model_that_cannot_be_checked_is_told_of(tmp_path, regression, rng):
+    def erratic(X):
+        return X[:, 0] + rng.normal(size=len(X))
+
+    tta = GTTA(erratic, "regression").fit(regression[0][0])
+    assert "a saved plan cannot check" in " ".join(tta.report_.remarks)
+    tta.save(tmp_path / "plan")
+    with pytest.warns(GTTAWarning, match="was not checked against its model"):
+        GTTA.load(tmp_path / "plan", erratic)
+
+
+def test_a_fault_in_the_check_is_not_taken_for_the_models(path, regression, tree, monkeypatch):
+    monkeypatch.setattr(Regression, "fingerprint", lambda *_: 1 / 0)
+    for action in (lambda: GTTA(tree).fit(regression[0][0]), lambda: GTTA.load(path, tree)):
+        with pytest.raises(ZeroDivisionError):
+            action()
+
+
+@pytest.mark.parametrize("form", ["text", "category", "number", "repeated"])
+def test_a_plan_holds_no_identifier(tmp_path, rng, form):
+    ids = np.repeat(rng.integers(10**8, 10**9, 200), 3 if form == "repeated" else 1)
+    X = pd.DataFrame({"a": rng.normal(size=len(ids)), "customer_id": [f"C{n}" for n in ids]})
+    X["customer_id"] = {"number": ids, "category": X.customer_id.astype("category")}.get(
+        form, X.customer_id
+    )
+
+    def model(X):
+        numbers = [
+            int(str(x).removeprefix("C")) for x in X.customer_id if x != "?" or form != "category"
+        ]
+        return X.a.to_numpy() + 0 * len(numbers)
+
+    tta = GTTA(model, "regression").fit(X)
+    tta.save(tmp_path / "plan")
+    content = (tmp_path / "plan").read_bytes()
+    assert [n for n in ids if str(n).encode() in content] == []
+    assert GTTA.load(tmp_path / "plan", model).predict(X).value == pytest.approx(
+        tta.predict(X).value
+    )
 
 
 def test_a_plan_holds_no_row(tmp_path, rng):

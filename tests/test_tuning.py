@@ -13,7 +13,6 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from gtta import GTTA, Classification, Regression, views
 from gtta.comparison import Change, compare
-from gtta.tasks import regression as regression_task
 from gtta.tuning.weights import sparse_weights
 
 
@@ -169,7 +168,7 @@ def test_tuning_keeps_groups_whole(regression, tree):
 
 @pytest.mark.parametrize("name", ["squared_loss", "rmse", "r2"])
 def test_intervals_cover_the_true_change(name):
-    metric, rng = regression_task.METRICS[name], np.random.default_rng(0)
+    metric, rng = Regression(spread=1).metrics[name], np.random.default_rng(0)
 
     def draw(n):
         y, error = rng.normal(0, 3, n), rng.normal(size=n)
@@ -227,6 +226,13 @@ def test_a_view_that_breaks_the_model_is_dropped_with_a_note(regression, tree):
         tta.tune(*regression[1])
     assert "name='wild') was not used" in tta.report_.notes[0]
     assert tta.report_.verdict == "helps"
+
+
+def test_a_views_own_error_is_not_swallowed(regression, tree, monkeypatch):
+    tta = GTTA(tree).fit(regression[0][0])
+    monkeypatch.setattr(views.Clip, "sampler", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        tta.tune(*regression[1])
 
 
 @pytest.mark.parametrize("seed", range(20))

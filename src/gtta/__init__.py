@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gtta.inputs.video import Video
     from gtta.models.counter import SegCount
     from gtta.models.specs import load_model
+    from gtta.objective import Objective
     from gtta.prediction import Prediction
     from gtta.report import Report
     from gtta.tasks import Classification, Counting, Detection, Regression, Segmentation, Speech
@@ -25,6 +26,7 @@ __all__ = [
     "Detection",
     "GTTAClassifier",
     "GTTARegressor",
+    "Objective",
     "Prediction",
     "Regression",
     "Report",
@@ -46,6 +48,7 @@ _HOMES = {
     "Detection": "tasks",
     "GTTAClassifier": "estimators",
     "GTTARegressor": "estimators",
+    "Objective": "objective",
     "Prediction": "prediction",
     "Regression": "tasks",
     "Report": "report",

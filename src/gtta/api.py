@@ -4,13 +4,14 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
 from gtta import calibration, evaluation, fitting, limits
-from gtta.arguments import ViewLike, as_pair, as_tuple, as_views
+from gtta.arguments import ViewLike, as_labelled, as_tuple, as_views
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
 from gtta.errors import GTTAWarning, check_choice, check_count, check_range, require
@@ -21,6 +22,7 @@ from gtta.inputs.loaders import check_order
 from gtta.inputs.seen import Seen
 from gtta.jobs import Runner
 from gtta.labels import labelled_parts
+from gtta.objective import Objective
 from gtta.plan import Plan
 from gtta.planning import Planner
 from gtta.prediction import Prediction
@@ -40,6 +42,8 @@ class GTTA:
         model: A trained model, or a list of them to average, such as fold models.
         task: "classification", "regression", "segmentation", "detection", "counting", "speech",
             or an object that holds a task's options. It is inferred where the model makes it plain.
+        objective: What the model was trained for, where it does not say: an `Objective`, or a loss
+            such as "poisson" or "quantile:0.9". Tuning, the verdict and the student follow it.
         views: "auto", or views to use as given until `tune` chooses among them.
         budget: The most passes that any one input gets.
         seed: Fixes all noise.
@@ -56,6 +60,10 @@ class GTTA:
         distill_report_: The original, the teacher and the student of the last `distill`.
     """
 
+    model: Any
+    task: Task | None
+    seed: int
+    output: str | None
     plan_: Plan
     report_: Report
     distill_report_: DistillReport
@@ -65,6 +73,7 @@ class GTTA:
         model: Any,
         task: str | Task | None = None,
         *,
+        objective: str | Objective | None = None,
         views: str | ViewLike | Sequence[ViewLike] = "auto",
         budget: int | None = None,
         seed: int = 0,
@@ -81,11 +90,19 @@ class GTTA:
             check_count("budget", budget, limits.PASSES)
         if batch_size is not None:
             check_count("batch_size", batch_size, limits.BATCH_SIZE)
-        self.model, self.task, self.seed, self.output = model, named_task(task), int(seed), output
+        vars(self).update(model=model, task=named_task(task), seed=int(seed), output=output)
         kept, own = () if keep is None else as_tuple(keep), self.task and self.task.input_options
         self._options = InputOptions(kept, layout, **own or {})
-        self.planner = Planner(Committee.of(model, select), as_views(views), budget, batch_size)
+        committee = Committee.of(model, select, Objective.stated(objective))
+        self.planner = Planner(committee, as_views(views), budget, batch_size)
         self._ensemble: Ensemble | None = None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in signature(GTTA).parameters:
+            raise AttributeError(
+                f"{name} cannot be changed, since the plan rests on it. Make a new GTTA with it."
+            )
+        super().__setattr__(name, value)
 
     def fit(self, X: Any) -> Self:
         """Learn how the data varies from the model's training inputs, or a sample of them."""
@@ -115,18 +132,21 @@ class GTTA:
         metric: Any = None,
         groups: Any = None,
         folds: Any = None,
+        sample_weight: Any = None,
         max_passes: int | None = None,
     ) -> Self:
         """Choose views and weights on inputs that the model was not trained on.
 
         Args:
             y: Their labels. Without labels, the plan is a cautious one and no gain is measured.
-            metric: A name, or a function of (y_true, y_predicted). By default, squared loss.
-            groups: For each input, the patient, video or speaker that splits must keep whole.
+            metric: A name, or a function of (y_true, y_predicted). By default, the model's own
+                objective.
+            groups: For each input, the patient, video or query that splits must keep whole.
             folds: For each input, the place in the list of the model that held it out.
+            sample_weight: How much each input counts.
             max_passes: A cap on the passes that trying views takes. Fewer inputs are then used.
         """
-        check_order(X, y=y, groups=groups, folds=folds)
+        check_order(X, y=y, groups=groups, folds=folds, sample_weight=sample_weight)
         old = getattr(self, "plan_", None)
         if old and "fit" in old.seen:
             plan, data = old, self.planner.open(old, X)
@@ -138,9 +158,9 @@ class GTTA:
         validation = Validation(self.planner, plan, data, max_passes, old)
         y = data.labels if y is None else y
         if y is not None:
-            return self._adopt(validation.with_labels(y, metric, groups, folds))
-        if metric is not None:
-            raise ValueError("A metric needs labels. Pass y.")
+            return self._adopt(validation.with_labels(y, metric, groups, folds, sample_weight))
+        if metric is not None or sample_weight is not None:
+            raise ValueError(f"{'A metric' if metric else 'sample_weight'} needs labels. Pass y.")
         return self._adopt(validation.without_labels())
 
     def tune_through(
@@ -152,6 +172,7 @@ class GTTA:
         folds: Any,
         metric: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Tune for a model that was trained on all rows, through fold models that stand in for it.
 
@@ -159,11 +180,9 @@ class GTTA:
         it out. Predictions still come from the one model.
         """
         plan = self._ready().plan
-        planner = replace(
-            self.planner, committee=Committee.of(models, self.planner.committee.select)
-        )
-        validation = Validation(planner, plan, planner.open(plan, X), None, plan)
-        return self._adopt(validation.with_labels(y, metric, groups, folds))
+        planner = replace(self.planner, committee=self.planner.committee.of_others(models))
+        validation = Validation(planner, plan, planner.open(plan, X), None, plan, False)
+        return self._adopt(validation.with_labels(y, metric, groups, folds, sample_weight))
 
     def calibrate(self, X: Any, y: Any = None) -> Self:
         """Size intervals and label sets, on labelled inputs that neither `fit` nor `tune` saw."""
@@ -190,14 +209,20 @@ class GTTA:
             details = prediction.details | data.details()
             yield replace(prediction, details=details, calibration=plan.mixture.calibration)
 
-    def evaluate(self, X: Any, y: Any = None, *, metric: Any = None, groups: Any = None) -> Report:
-        """Compare the plain model with TTA. `metric` and `groups` are as in `tune`."""
-        return self.evaluate_parts(self._parts(X, y, groups), metric=metric)
-
-    def evaluate_parts(
-        self, parts: Iterable[tuple[Any, Any, Any]], *, metric: Any = None
+    def evaluate(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        metric: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
     ) -> Report:
-        """As `evaluate`, on data too large to hold at once. Each part is (X, y, groups or None)."""
+        """Compare the plain model with TTA. The keywords are as in `tune`."""
+        return self.evaluate_parts(self._parts(X, y, groups, sample_weight), metric=metric)
+
+    def evaluate_parts(self, parts: Iterable[tuple[Any, ...]], *, metric: Any = None) -> Report:
+        """As `evaluate`, in parts: each is (X, y, groups or None), and perhaps sample weights."""
         return evaluation.evaluate(self.planner, self._ready(), self._opened(parts), metric)
 
     def distill(
@@ -206,6 +231,7 @@ class GTTA:
         *,
         labelled: Any = None,
         validation: Any = None,
+        sample_weight: Any = None,
         student: Any = None,
         metric: Any = None,
         weighted: bool = True,
@@ -218,16 +244,17 @@ class GTTA:
         """A new model of the same kind, which has learned the plan's outputs on unlabelled `X`.
 
         Args:
-            labelled: The training inputs and labels, as (X, y) or a DataLoader.
+            labelled: The training inputs and labels, as (X, y), (X, y, weights) or a DataLoader.
             validation: The same, held out. If the student is no better on them by `metric`, you
                 get a copy of the original.
+            sample_weight: How much each input of `labelled` counts or, without those, each of X.
             student: The model to train instead: a torch module, or a scikit-learn estimator.
             weighted: Trust each of the teacher's outputs by 1 − its standard deviation.
             epochs: Over X, for a torch model. By default 3 to 12, more where X is small.
             rate: The largest step of a torch model, as a share of each layer's weights.
             folder: Keeps the work, so that another process can resume it. It is removed at the end.
             runner: Where the teacher's pass runs, such as a `gtta.cluster.Cluster`.
-            out: Where to save the result, in its framework's own safe format.
+            out: Where to save the result, in its framework's own safe format, unless it is refused.
         """
         from gtta.distillation.stage import distill
         from gtta.distillation.students import School
@@ -237,13 +264,19 @@ class GTTA:
             check_count("epochs", epochs, 10_000)
         if rate is not None:
             check_range("rate", rate, 1e-9, 1)
-        known, held = as_pair("labelled", labelled), as_pair("validation", validation)
+        known = as_labelled("labelled", labelled, sample_weight)
+        new = as_labelled("X", (X, None), None if known else sample_weight)
+        held = as_labelled("validation", validation)
+
+        def parts() -> Iterator[tuple[Data, Any, Any, Any]]:
+            assert held
+            return self._opened(self._parts(*held[:2], None, held[2]))
+
         if held:  # labels that cannot be used fail before the work
-            evaluation.check_labels(plan, *next(self._opened(self._parts(*held, None)))[:2], metric)
+            evaluation.check_labels(plan, *next(parts())[:2], metric)
         school = School(self.planner, plan, self._options, student, weighted, epochs, rate)
-        parts = held and self._opened(self._parts(*held, None))
         model, self.distill_report_ = distill(
-            school, X, known, parts, metric, folder, runner, Path(out) if out else None
+            school, new, known, held and parts(), metric, folder, runner, Path(out) if out else None
         )
         if self.distill_report_.refusal:
             warnings.warn(self.distill_report_.summary, GTTAWarning, 2)
@@ -284,19 +317,25 @@ class GTTA:
             "select": planner.committee.select,
             "layout": self._options.layout,
             "keep": self._options.keep,
+            "objective": planner.committee.stated.to_dict(),
         }
         save_plan(path, plan, settings)
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], model: Any, *, views: Sequence[ViewLike] = ()
+        cls,
+        path: str | os.PathLike[str],
+        model: Any,
+        *,
+        views: Sequence[ViewLike] = (),
+        task: Task | type[Task] | None = None,
     ) -> Self:
-        """Read a plan for the model that it was made with. `views` are your own functions."""
-        plan, settings = load_plan(path, as_tuple(views))
+        """Read a plan for its own model. `views` and `task` are any code of yours that it uses."""
+        plan, settings = load_plan(path, as_tuple(views), task)
+        settings["objective"] = Objective.from_dict(settings.get("objective", {}))
         settings["views"] = settings["views"] or "auto"
         tta = cls(model, plan.task, seed=plan.seed, **settings)
-        tta.planner.check_model(plan, path)
-        tta.plan_ = plan
+        tta.planner, tta.plan_ = tta.planner.for_saved(plan, path)
         return tta
 
     def _learn(self, X: Any) -> tuple[Plan, Data]:
@@ -313,13 +352,14 @@ class GTTA:
             self._ensemble = self.planner.ensemble(self.plan_)
         return self._ensemble
 
-    def _parts(self, X: Any, y: Any, groups: Any) -> Iterable[tuple[Any, Any, Any]]:
-        check_order(X, y=y, groups=groups)
+    def _parts(self, X: Any, y: Any, groups: Any, weights: Any) -> Iterable[tuple[Any, ...]]:
+        check_order(X, y=y, groups=groups, sample_weight=weights)
         stream = self._ready().plan.schema.parts(X)
-        return labelled_parts(stream, y, groups) if stream else [(X, y, groups)]
+        return labelled_parts(stream, y, groups, weights) if stream else [(X, y, groups, weights)]
 
-    def _opened(self, parts: Iterable[tuple[Any, Any, Any]]) -> Iterator[tuple[Data, Any, Any]]:
-        return ((*self._labelled(X, y), groups) for X, y, groups in parts)
+    def _opened(self, parts: Iterable[tuple[Any, ...]]) -> Iterator[tuple[Data, Any, Any, Any]]:
+        for X, y, groups, *weights in parts:
+            yield *self._labelled(X, y), groups, weights[0] if weights else None
 
     def _labelled(self, X: Any, y: Any) -> tuple[Data, Any]:
         data = self.planner.open(self.plan_, X)

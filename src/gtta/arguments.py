@@ -16,14 +16,21 @@ def as_tuple(one_or_more: Any) -> tuple[Any, ...]:
     return tuple(one_or_more) if several else (one_or_more,)
 
 
-def as_pair(keyword: str, given: Any) -> tuple[Any, Any] | None:
-    if is_loader(given):
-        return given, None
-    if given is not None and not (isinstance(given, tuple | list) and len(given) == 2):
-        raise TypeError(f"{keyword} must be a pair (X, y), or a DataLoader that gives labels.")
-    if given:
-        check_order(given[0], y=given[1])
-    return (given[0], given[1]) if given else None
+def as_labelled(keyword: str, given: Any, weights: Any = None) -> tuple[Any, Any, Any] | None:
+    """Inputs, their labels and their weights."""
+    if given is None:
+        return None
+    given = (given, None) if is_loader(given) else given
+    if not (isinstance(given, tuple | list) and len(given) in (2, 3)):
+        raise TypeError(
+            f"{keyword} must be a pair (X, y), perhaps with weights as a third, or a DataLoader "
+            "that gives labels."
+        )
+    if len(given) == 3 and not (given[2] is None or weights is None):
+        raise ValueError(f"{keyword} has weights, and sample_weight gives them again.")
+    X, y, weights = (*given, weights)[:3] if weights is None else (*given[:2], weights)
+    check_order(X, y=y, sample_weight=weights)
+    return X, y, weights
 
 
 def as_views(views: Any) -> tuple[ViewLike, ...] | None:

@@ -3,10 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from gtta.ensemble import Ensemble
 from gtta.inputs import Data
-from gtta.labels import check_shapes, labelled
+from gtta.labels import check_set_up, check_shapes, labelled
 from gtta.plan import Plan
+from gtta.tasks.metrics import GroundTruth
 from gtta.tuning.cache import Cache
 
 _MOST_INPUTS, _MOST_MAPS = 100_000, 1000
@@ -29,5 +32,6 @@ def calibrate(ensemble: Ensemble, data: Data, y: Any) -> Plan:
     is_whole = data.picks is None
     outcome = ensemble.run(data, mixture) if is_whole else Cache([ensemble], data).result(mixture)
     check_shapes(targets, outcome.mean)
+    check_set_up(plan, GroundTruth(targets, np.arange(len(targets))), outcome.mean)
     calibration = task.calibration(outcome, targets, mixture.widths)
     return replace(plan, mixture=replace(mixture, calibration=calibration))

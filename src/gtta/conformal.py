@@ -5,6 +5,7 @@ its score falls below the right quantile of theirs as often as was asked.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
@@ -62,57 +63,88 @@ class Calibration:
     widths: Widths | None = None  # for numbers
     multilabel: bool = False
     counts: bool = False  # whether the numbers are whole, from 0
+    signed: bool = False  # whether scores have a sign, so that each end is sized on its own
+    # For each target, whether no label and no output was below zero.
+    nonnegative: Sequence[bool] = ()
+    threshold: float | None = None  # of a binary classifier
 
     @classmethod
     def of_numbers(
-        cls, targets: np.ndarray, mean: np.ndarray, std: np.ndarray, widths: Widths
+        cls,
+        targets: np.ndarray,
+        mean: np.ndarray,
+        std: np.ndarray,
+        widths: Widths,
+        signed: bool = False,
     ) -> Self:
-        return cls(
-            len(mean), _ordered(_columns(np.abs(targets - mean)) / widths(mean, std)), widths
-        )
+        scores = _columns(targets - mean) / widths(mean, std)
+        nonnegative = (_columns(np.minimum(targets, mean)).min(axis=0) >= 0).tolist()
+        ordered = _ordered(scores if signed else np.abs(scores))
+        return cls(len(mean), ordered, widths, signed=signed, nonnegative=nonnegative)
 
     @classmethod
-    def of_classes(cls, targets: np.ndarray, mean: np.ndarray, multilabel: bool) -> Self:
+    def of_classes(
+        cls, targets: np.ndarray, mean: np.ndarray, multilabel: bool, threshold: float | None = None
+    ) -> Self:
         """A multi-label input scores as its least likely true label does."""
-        scores = (_doubts(mean, multilabel) * targets).max(axis=1)
-        return cls(len(mean), _ordered(scores.reshape(-1, 1)), multilabel=multilabel)
+        scores = _ordered(
+            (_doubts(mean, multilabel, threshold) * targets).max(axis=1).reshape(-1, 1)
+        )
+        return cls(len(mean), scores, multilabel=multilabel, threshold=threshold)
 
     def interval(self, mean: np.ndarray, std: np.ndarray, level: float) -> np.ndarray:
         """Its two ends, on axis 1."""
         if self.widths is None:
             raise ValueError("interval is for numbers. For classes, call label_set.")
-        halves = self.quantile(level) * self.widths(mean, std)
-        halves = np.moveaxis(halves.reshape(len(mean), *mean.shape[2:], -1), -1, 1)
-        halves = np.floor(halves + 1e-9) if self.counts else halves
-        ends = np.stack([mean + sign * halves.reshape(mean.shape) for sign in (-1, 1)], axis=1)
+        place, widths, own = self._place(level), self.widths(mean, std), _columns(mean)
+        high = self.scores[place]
+        reaches = (
+            np.array([self.scores[-1 - place] if self.signed else -high, high])[:, None] * widths
+        )
+        ends = own + (np.trunc(reaches + np.sign(reaches) * 1e-9) if self.counts else reaches)
+        if any(self.nonnegative):
+            ends = np.where(np.array(self.nonnegative) & (own >= 0), ends.clip(0), ends)
+        ends = np.moveaxis(ends.reshape(2, len(mean), *mean.shape[2:], -1), -1, 2)
+        ends = ends.reshape(2, *mean.shape).swapaxes(0, 1)
         return ends.clip(0).astype(np.int64) if self.counts else ends
 
     def label_set(self, mean: np.ndarray, level: float) -> np.ndarray:
         if self.widths is not None:
             raise ValueError("label_set is for classes. For numbers, call interval.")
         # The slack keeps rounding from breaking a tie, which a tree's probabilities are full of.
-        return _doubts(mean, self.multilabel) <= self.quantile(level)[0] * (1 + 1e-12)
+        most = self.quantile(level)[0] * (1 + 1e-12)
+        return _doubts(mean, self.multilabel, self.threshold) <= most
 
     def quantile(self, level: float) -> np.ndarray:
+        return self.scores[self._place(level)]
+
+    def inputs_needed(self, level: float) -> int:
+        return inputs_needed((1 + level) / 2 if self.signed else level)
+
+    def _place(self, level: float) -> int:
         if not isinstance(level, Real) or not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level!r}.")
-        if self.inputs < (needed := inputs_needed(level)):
+        if self.inputs < (needed := self.inputs_needed(level)):
             raise ValueError(
                 f"A level of {level:g} needs {needed:,} calibration inputs, and there were "
                 f"{self.inputs:,}."
             )
-        share = level * (self.inputs + 1) / self.inputs
-        return self.scores[min(math.ceil(share * len(self.scores) - 1e-9), len(self.scores)) - 1]
+        share = ((1 + level) / 2 if self.signed else level) * (self.inputs + 1) / self.inputs
+        return min(math.ceil(share * len(self.scores) - 1e-9), len(self.scores)) - 1
 
 
 def inputs_needed(level: float) -> int:
     return math.ceil(level / (1 - level) - 1e-9)
 
 
-def _doubts(mean: np.ndarray, multilabel: bool) -> np.ndarray:
-    """The likeliest class has none, so no set is empty and no coverage is wasted on that."""
+def _doubts(mean: np.ndarray, multilabel: bool, threshold: float | None) -> np.ndarray:
+    """The chosen class has none, so no set is empty and no coverage is wasted on that."""
     doubts = -np.log(np.maximum(mean, 1e-30), dtype=np.float64) + 1e-9
-    return doubts if multilabel else doubts * (mean < mean.max(axis=1, keepdims=True))
+    if multilabel:
+        return doubts
+    if threshold is None:
+        return doubts * (mean < mean.max(axis=1, keepdims=True))
+    return doubts * np.stack([mean[:, 1] >= threshold, mean[:, 1] < threshold], axis=1)
 
 
 def _columns(x: np.ndarray) -> np.ndarray:

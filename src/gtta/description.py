@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from gtta.objective import Objective
+
 
 @dataclass(frozen=True)
 class Preparation:
@@ -38,6 +40,10 @@ class Needs:
     text: Mapping[Hashable, list[str]] = field(default_factory=dict)  # the strings that it knows
     # Columns that must have the dtype "category", with their levels where the model knows them.
     levels: Mapping[Hashable, list[Any] | None] = field(default_factory=dict)
+    # The same, where it knows the levels of each such column in turn, but not the columns.
+    unplaced_levels: Sequence[list[Any]] = ()
+    monotone: frozenset[Hashable] = frozenset()
+    missing: Mapping[Hashable, float] = field(default_factory=dict)  # markers; None for any column
     preparation: Preparation | None = None  # of a model that brings its own
     # Of a bare model that states its input's shape. They are used if it is given pictures.
     stated_preparation: Preparation | None = None
@@ -57,3 +63,4 @@ class Gives:
     classes: np.ndarray | list[np.ndarray] | None = None  # a list has one array for each target
     multilabel: bool = False
     votes: bool = False  # its probabilities are already a mean over many models
+    objective: Objective = field(default_factory=Objective)

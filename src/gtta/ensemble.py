@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 from gtta import progress
 from gtta.arrays import Array, namespace, to_numpy
 from gtta.committee import Respond
-from gtta.errors import GTTAWarning, is_out_of_memory, some
+from gtta.errors import GTTAWarning, is_out_of_memory, is_refusal, some
 from gtta.geometry import Route, Size
 from gtta.inputs import Batch, Data
 from gtta.plan import Mixture, Plan
@@ -52,12 +52,15 @@ def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -
             if plain[steps].any():
                 refuse_not_finite(positions[rows][~to_numpy(finite)[plain[steps]].all(axis=0)])
         if margin is not None:
-            rows, done = rows[~(to_numpy(task.margin(reducer.moments()[0]))[rows] >= margin)], until
+            so_far = task.rescaled(reducer.moments()[0], mixture.scaling)
+            rows, done = rows[~(to_numpy(task.margin(so_far))[rows] >= margin)], until
             if not len(rows):
                 break
     outcome = reducer.finish()
     refuse_not_finite(positions[outcome.failed == outcome.passes])
-    return outcome
+    if mixture.is_plain and not mixture.scaling:
+        return outcome
+    return replace(outcome, mean=task.rescaled(outcome.mean, mixture.scaling))
 
 
 def refuse_not_finite(positions: np.ndarray) -> None:
@@ -99,7 +102,7 @@ class Ensemble:
         return self._moved_back(batch, view, draw, outputs[0]) if located else Passes(outputs)
 
     def outputs(self, data: Data, views: Sequence[View]) -> dict[View, Passes | Exception]:
-        """Every pass of each view, on a sample of any pixels, or the error that the view caused."""
+        """Every pass of each view, on a sample of any pixels, or the model's refusal of it."""
         errors: dict[View, Exception] = {}
 
         def record(batch: Batch, fetch: Fetch, view: View) -> Passes:
@@ -121,7 +124,7 @@ class Ensemble:
                 try:
                     recorded[view] = record(batch, fetch, view)
                 except Exception as error:
-                    if view == Plain() or is_out_of_memory(error):
+                    if view == Plain() or not is_refusal(error):
                         raise
                     errors[view] = error
             return recorded

@@ -1,11 +1,14 @@
 """Helpers for errors that say what came, what was expected and what to do."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any
+
+_BY_MODEL = "_raised_by_the_model"
 
 
 class GTTAWarning(UserWarning):
@@ -42,6 +45,21 @@ def check_count(keyword: str, value: Any, most: int, least: int = 1) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         end = f"to {most:,}" if most < 2**62 or (isinstance(value, int) and value > most) else "up"
         raise ValueError(f"{keyword} must be a whole number from {least} {end}, not {value!r}.")
+
+
+@contextmanager
+def blaming_model() -> Iterator[None]:
+    """Marks an error as the model's own. It keeps its type, which the caller may rely on."""
+    try:
+        yield
+    except Exception as error:
+        vars(error)[_BY_MODEL] = True
+        raise
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether the model would not take an input. Any other error is a fault, and must be seen."""
+    return _BY_MODEL in vars(error) and not is_out_of_memory(error)
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -2,9 +2,10 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -28,15 +29,20 @@ from sklearn.utils.validation import (
 from gtta.api import GTTA
 from gtta.arrays import to_numpy
 from gtta.prediction import Prediction
+from gtta.splits import read_weights
 from gtta.tuning.search import LEAST_INPUTS
 
 
 class _GTTAEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    # So that scikit-learn's metadata routing can be asked to bring weights.
+    __metadata_request__fit: ClassVar = {"sample_weight": None}
+
     def __init__(
         self,
         estimator: Any,
         cv: Any = 5,
         *,
+        objective: Any = None,
         views: Any = "auto",
         budget: int | None = None,
         metric: Any = None,
@@ -45,35 +51,53 @@ class _GTTAEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.estimator = estimator
         self.cv = cv
+        self.objective = objective
         self.views = views
         self.budget = budget
         self.metric = metric
         self.keep = keep
         self.seed = seed
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, **params: Any) -> Self:
         """Train on all rows, and tune on each row through a model that did not see it.
 
-        A `FrozenEstimator` is not trained, and X counts as held out from it.
+        `params`, such as `sample_weight` or `eval_set`, go to the estimator. Tuning follows the
+        weights too. A `FrozenEstimator` is not trained, and X counts as held out from it.
         """
         validate_data(self, X, y, skip_check_array=True)
         X, y, groups = indexable(X, self._checked_labels(y), groups)
+        weighing = (x for key, x in params.items() if key.rpartition("__")[2] == "sample_weight")
+        weights = read_weights(next(weighing, None), len(y))
         if isinstance(self.estimator, FrozenEstimator):
             self.estimator_ = self.estimator
-            self.tta_ = self._around(self.estimator).tune(X, y, metric=self.metric, groups=groups)
+            options = {"metric": self.metric, "groups": groups, "sample_weight": weights}
+            self.tta_ = self._around(self.estimator).tune(X, y, **options)
         else:
-            self.estimator_ = clone(self.estimator).fit(X, y)
-            self.tta_ = self._cross_tuned(X, y, groups)
+            params = {self._routed(key): x for key, x in params.items()}
+            self.estimator_ = clone(self.estimator).fit(X, y, **params)
+            self.tta_ = self._cross_tuned(X, y, groups, weights, params)
         self.report_ = self.tta_.report_
         return self
 
-    def _cross_tuned(self, X: Any, y: np.ndarray, groups: Any) -> GTTA:
+    def _routed(self, name: str) -> str:
+        """A pipeline wants each parameter under its step's name, unless metadata is routed."""
+        step, steps = self.estimator, list[str]()
+        while hasattr(step, "steps") and "__" not in name:
+            steps, step = [*steps, step.steps[-1][0]], step.steps[-1][1]
+        return name if get_config()["enable_metadata_routing"] else "__".join([*steps, name])
+
+    def _cross_tuned(
+        self, X: Any, y: np.ndarray, groups: Any, weights: Any, params: dict[str, Any]
+    ) -> GTTA:
         final = self._around(self.estimator_)
         if len(y) < LEAST_INPUTS:
             return final.tune(X, y)  # which keeps the cautious plan, and says why
         splits = list(self._splitter(y, groups).split(X, y, groups))
         models = [
-            clone(self.estimator).fit(_safe_indexing(X, train), y[train]) for train, _ in splits
+            clone(self.estimator).fit(
+                _safe_indexing(X, train), y[train], **_for_rows(params, train, len(y))
+            )
+            for train, _ in splits
         ]
         held = np.concatenate([test for _, test in splits])
         folds = np.repeat(np.arange(len(splits)), [len(test) for _, test in splits])
@@ -86,6 +110,7 @@ class _GTTAEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             metric=self.metric,
             groups=together,
             folds=folds,
+            sample_weight=None if weights is None else weights[held],
         )
 
     def _splitter(self, y: np.ndarray, groups: Any) -> Any:
@@ -107,9 +132,8 @@ class _GTTAEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _around(self, model: Any) -> GTTA:
         task = "classification" if is_classifier(self) else "regression"
-        return GTTA(
-            model, task, views=self.views, budget=self.budget, keep=self.keep, seed=self.seed
-        )
+        names = ("objective", "views", "budget", "keep", "seed")
+        return GTTA(model, task, **{name: getattr(self, name) for name in names})
 
     def _prediction(self, X: Any) -> Prediction:
         check_is_fitted(self)
@@ -132,6 +156,17 @@ class _GTTAEstimator(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         if tags.classifier_tags and inner.classifier_tags:
             tags.classifier_tags = deepcopy(inner.classifier_tags)
         return tags
+
+
+def _for_rows(params: dict[str, Any], rows: np.ndarray, count: int) -> dict[str, Any]:
+    """What has an item for each row is cut to these. Data to stop early on stays whole."""
+
+    def is_by_row(name: str, x: Any) -> bool:
+        is_held_out = name.rpartition("__")[2].startswith("eval_") or name.endswith("_val")
+        is_listed = isinstance(x, list | tuple) or len(getattr(x, "shape", ())) > 0
+        return is_listed and not is_held_out and len(x) == count
+
+    return {k: _safe_indexing(x, rows) if is_by_row(k, x) else x for k, x in params.items()}
 
 
 class GTTAClassifier(ClassifierMixin, _GTTAEstimator):  # type: ignore[misc]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gtta import progress
-from gtta.comparison import Tally, compare
+from gtta.comparison import Tally, compare, worsening
 from gtta.ensemble import Ensemble
 from gtta.evidence import Evidence
 from gtta.inputs import Data
@@ -16,7 +16,8 @@ from gtta.labels import check_shapes, labelled, read_maps, read_targets
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report
-from gtta.splits import one_for_each, read_groups
+from gtta.splits import check_some_weight, one_for_each, read_groups, read_weights
+from gtta.tasks.metrics import GroundTruth, Metric, Weights
 from gtta.tasks.reducers import Outcome
 
 _MAPS_AT_ONCE = 8
@@ -28,11 +29,11 @@ Scored = Iterator[tuple[Any, np.ndarray, dict[str, Outcome]]]  # rows, their tar
 def evaluate(
     planner: Planner,
     ensemble: Ensemble,
-    parts: Iterable[tuple[Data, Any, Any]],
+    parts: Iterable[tuple[Data, Any, Any, Any]],
     metric: Any,
     student: Callable[[Data], Outcome] | None = None,
 ) -> Report:
-    """Each part holds inputs, their labels, and their groups or None."""
+    """Each part holds inputs, their labels, and their groups and weights, which may be None."""
     plan, task = ensemble.plan, ensemble.plan.task
     mixtures = {"plain": Mixture(), "tta": plan.mixture}
     runs: dict[str, Any] = {who: partial(ensemble.run, mixture=x) for who, x in mixtures.items()}
@@ -48,25 +49,33 @@ def evaluate(
         return outcomes
 
     tally, evidence, start = None, None, 0
-    hashes, groups, passes = [], [], []
-    for data, y, part_groups in parts:
+    hashes, groups, weights, passes, notes = [], [], [], [], list[str]()
+    for data, y, part_groups, part_weights in parts:
         data.positions, start = data.positions + start, start + len(data)
         together = data.positions
         if part_groups is not None:
             together = one_for_each("groups", part_groups, len(data))
         hashes.append(data.hashes())
+        own_weights = read_weights(part_weights, len(data))
         score = _scored_maps if plan.schema.dense else _scored
         for rows, targets, outcomes in score(plan, run, data, y):
             means = {who: outcome.mean for who, outcome in outcomes.items()}
             check_shapes(targets, plain := means["plain"])
-            tally = tally or Tally([task.metric(metric, targets), *task.reported()])
-            tally.add(targets, {"plain": plain, **_tempered(plan, plain), **means})
+            if tally is None:
+                tally = Tally(tallied_metrics(plan, task.metric(metric, targets)))
+                truth = GroundTruth(targets, np.arange(len(targets)))
+                notes += filter(None, [task.mistake(truth, plain, plan.fingerprint)])
+            tally.add(targets, {"plain": plain, **_rival(plan, plain), **means})
             evidence = evidence or Evidence.of(planner, plan, data, y, tally.metrics[0])
             groups.append(together[rows])
+            weights += [] if own_weights is None else [own_weights[rows]]
             passes.append(outcomes["tta"].passes)
     if tally is None:
         raise ValueError("Every pixel of these masks is ignored.")
-    notes = [] if plan.schema.can_vary else [NOTHING_TO_PERTURB]
+    if 0 < len(weights) < len(groups):
+        raise ValueError("Some parts have a sample_weight, and some have none.")
+    check_some_weight(all_weights := np.concatenate(weights) if weights else None)
+    notes += [] if plan.schema.can_vary else [NOTHING_TO_PERTURB]
     notes += [
         f"{share:.0%} of these inputs were given to {stage}, so this is not a fair test. Inputs "
         "that were held out from it too would give fair figures."
@@ -77,6 +86,7 @@ def evaluate(
         plan,
         tally,
         read_groups(np.concatenate(groups), sum(map(len, groups))),
+        all_weights,
         passes=float(np.concatenate(passes).mean()),
         seconds=(seconds["plain"], seconds["tta"]),
         notes=tuple(notes),
@@ -84,20 +94,38 @@ def evaluate(
     )
 
 
-def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Report:
-    """The tally is of "plain" and "tta", and of "temperature" where one was fitted."""
+def tallied_metrics(plan: Plan, deciding: Metric) -> list[Metric]:
+    return [deciding, *plan.task.reported(), *plan.task.watched_metrics()]
+
+
+def measured(
+    plan: Plan, tally: Tally, groups: np.ndarray, weights: Weights, **facts: Any
+) -> Report:
+    """The tally is of "plain" and "tta", and of any "temperature" and "student"."""
     metric, records = tally.metrics[0], {m: tally.records(m) for m in tally.metrics}
-    scores = {m.label: {who: m.of(x) for who, x in own.items()} for m, own in records.items()}
-    own = records[metric]
+    shown, own = dict.fromkeys([metric, *plan.task.reported()]), records[metric]
+    change, beyond, student = (
+        compare(metric, own[before], own[after], groups, weights)
+        if {before, after} <= own.keys()
+        else None
+        for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))
+    )
+    trades, judged = {}, "student" if student else "tta"
+    if (deciding := student or change) and deciding.gain > 0:
+        for other in dict.fromkeys(plan.task.watched_metrics()):
+            cost = worsening(
+                other, records[other]["plain"], records[other][judged], groups, weights
+            )
+            if cost and cost.verdict == "hurts":
+                trades[other.label], shown[other] = cost, None
+    scores = {
+        m.label: {who: m.of(x, groups, weights) for who, x in records[m].items()} for m in shown
+    }
     if metric.higher_is_better and scores[metric.label]["plain"] == 0:
         note = (
             f"The plain model's {metric.label} is 0. Check its labels, and the form of its inputs."
         )
         facts["notes"] = (note, *facts.get("notes", ()))
-    change, beyond, student = (
-        compare(metric, own[before], own[after], groups) if {before, after} <= own.keys() else None
-        for before, after in (("plain", "tta"), ("temperature", "tta"), ("plain", "student"))
-    )
     return Report(
         plan,
         len(groups),
@@ -105,8 +133,13 @@ def measured(plan: Plan, tally: Tally, groups: np.ndarray, **facts: Any) -> Repo
         change=change,
         beyond_temperature=beyond,
         student=student,
+        trades=trades,
         scores=scores,
-        cases={m.label: own for m, own in records.items() if m.power == 1},
+        cases={
+            m.label: {who: m.terms(x, groups)[0] for who, x in records[m].items()}
+            for m in shown
+            if m.power == 1
+        },
         **facts,
     )
 
@@ -139,7 +172,9 @@ def _scored_maps(plan: Plan, run: Run, data: Data, y: Any) -> Scored:
             advance(len(rows))
 
 
-def _tempered(plan: Plan, plain: np.ndarray) -> dict[str, np.ndarray]:
-    if plan.plain_temperature == 1:
+def _rival(plan: Plan, plain: np.ndarray) -> dict[str, np.ndarray]:
+    if plan.rival == Mixture():
         return {}
-    return {"temperature": plan.task.temper(plain[None], np.array([plan.plain_temperature]))[0]}
+    task = plan.task.under(True, {})
+    tempered = task.temper(plain[None], np.array([plan.rival.steps[0].temperature]))[0]
+    return {"temperature": task.rescaled(tempered, plan.rival.scaling)}

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,7 +38,10 @@ class Evidence:
     metric: Metric | None
 
     @classmethod
-    def of(cls, planner: Planner, plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence":
+    def of(cls, planner: Planner, plan: Plan, data: Data, y: Any, metric: Any) -> "Evidence | None":
+        """None where the metric is one of whole groups, which a sample would break up."""
+        if metric and metric.pooling and metric.higher_is_better:
+            return None
         most = _MOST_MAPS if plan.schema.dense else strategy_for(plan).most_plotted
         rows = data.sample_rows(most, plan.seed)
         if y is not None:
@@ -111,7 +114,7 @@ class Evidence:
             counts = sorted({1, min(2, len(steps)), len(steps)})  # type: ignore[assignment]
         mixtures = [
             Mixture(),
-            *(Mixture(steps[:count], options=self.plan.mixture.options) for count in counts),
+            *(replace(self.plan.mixture, steps=steps[:count], exits=()) for count in counts),
         ]
         scores = [self.metric(self.targets, self.outcome(one).mean) for one in mixtures]
         return pd.Series(scores, [0, *(one.passes for one in mixtures[1:])])

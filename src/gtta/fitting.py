@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from gtta.inputs import Data
-from gtta.plan import Plan
+from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report
 from gtta.tuning import strategy_for, unlabelled
@@ -39,9 +39,9 @@ def built_in(planner: Planner, plan: Plan, stand_ins: Data) -> Report:
 
 def cautious(planner: Planner, plan: Plan, data: Data) -> Report:
     strategy, cache = planner.strategy(plan, data), _sample_cache(planner, plan, data)
-    plan = replace(plan, mixture=strategy.cautious(cache), plain_temperature=1.0)
+    plan = replace(plan, mixture=strategy.cautious(cache), rival=Mixture())
     note = "That takes labels. Until then the plan is a cautious one."
-    notes = note if plan.schema.can_vary else NOTHING_TO_PERTURB, *cache.notes(list(cache.errors))
+    notes = note if plan.schema.can_vary else NOTHING_TO_PERTURB, *cache.notes()
     return Report(plan, len(data), (*notes, *strategy.cautions(plan.statistics)))
 
 

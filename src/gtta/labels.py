@@ -12,6 +12,7 @@ from gtta.inputs import Data
 from gtta.plan import Plan
 from gtta.splits import one_for_each
 from gtta.tasks import Task
+from gtta.tasks.metrics import GroundTruth
 
 _MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
 
@@ -79,18 +80,19 @@ def _sampled_maps(
 
 
 def labelled_parts(
-    stream: Iterator[tuple[Any, list[Any]]], y: Any, groups: Any
-) -> Iterator[tuple[Any, Any, Any]]:
-    """Each part of a stream with its labels, which `y` replaces if given, and its groups."""
-    y, groups = (None if column is None else list(by_row(column)) for column in (y, groups))
+    stream: Iterator[tuple[Any, list[Any]]], y: Any, groups: Any, weights: Any
+) -> Iterator[tuple[Any, ...]]:
+    """Each part of a stream with its labels, which `y` replaces if given, groups and weights."""
+    given = {"labels": y, "groups": groups, "weights": weights}
+    columns = {name: list(by_row(x)) for name, x in given.items() if x is not None}
     start = 0
     for inputs, labels in stream:
         span, start = slice(start, start + len(inputs)), start + len(inputs)
-        labels = labels if y is None else y[span]
-        unlabelled = y is None and labels[0] is None
-        yield inputs, None if unlabelled else labels, None if groups is None else groups[span]
-    for name, column in (("labels", y), ("groups", groups)):
-        if column is not None and len(column) != start:
+        own = {name: column[span] for name, column in columns.items()}
+        own.setdefault("labels", None if labels[0] is None else labels)  # type: ignore[arg-type]
+        yield inputs, *map(own.get, given)
+    for name, column in columns.items():
+        if len(column) != start:
             raise ValueError(f"There are {start} inputs but {len(column)} {name}.")
 
 
@@ -111,6 +113,11 @@ def check_shapes(targets: np.ndarray, outputs: np.ndarray) -> None:
             f"The labels do not fit the model: each of its outputs has shape {outputs.shape[1:]}, "
             f"and each label gives {targets.shape[1:]}."
         )
+
+
+def check_set_up(plan: Plan, truth: GroundTruth, outputs: np.ndarray) -> None:
+    if mistake := plan.task.mistake(truth, outputs, plan.fingerprint):
+        raise ValueError(mistake)
 
 
 def _check_count(data: Data, labels: Any) -> None:

@@ -10,6 +10,7 @@ from gtta.conformal import Calibration, Widths
 from gtta.inputs import Schema
 from gtta.inputs.seen import Seen
 from gtta.tasks import Task
+from gtta.tasks.scaling import Scaling
 from gtta.views import Plain, View
 from gtta.views.base import Statistics
 
@@ -31,6 +32,7 @@ class Mixture:
     # σₐ of each step. If set, each input uses the one step that Eq. 11 chooses for it.
     agreement_scales: tuple[float, ...] | None = None
     options: tuple[tuple[str, Any], ...] = ()  # of the task, by name, where the user left them open
+    scaling: Scaling | None = None  # of the passes' mean
     # These describe this very mixture's errors, so a new mixture starts without them.
     widths: Widths | None = field(default=None, compare=False)
     calibration: Calibration | None = field(default=None, compare=False)
@@ -42,6 +44,14 @@ class Mixture:
     @property
     def is_plain(self) -> bool:
         return not self.options and all(step.view == Plain() for step in self.steps)
+
+    @property
+    def adjustments(self) -> list[str]:
+        """What a mixture of one plain pass does to it, in words."""
+        found = ["a temperature"] * (self.steps[0].temperature != 1)
+        if self.scaling and self.scaling.bias:
+            return ["a temperature", "a bias for each class"]
+        return ["its quantiles in order"] if self.scaling else found
 
 
 def alone(view: View) -> Mixture:
@@ -61,6 +71,6 @@ class Plan:
     seed: int
     statistics: Statistics = field(default_factory=dict)
     mixture: Mixture = Mixture()
-    plain_temperature: float = 1.0  # what the plain model would get, for reports
+    rival: Mixture = Mixture()  # the best that one plain pass gave on the labels, for reports
     fingerprint: np.ndarray | None = None  # the model's outputs on the schema's probe
     seen: dict[str, Seen] = field(default_factory=dict)  # the inputs of "fit" and of "tune"

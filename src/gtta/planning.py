@@ -1,15 +1,19 @@
 """What every stage shares: the models and the user's settings, and opening inputs for a plan."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from gtta import progress
 from gtta.arrays import Array, to_numpy
 from gtta.committee import Committee
 from gtta.ensemble import Ensemble
+from gtta.errors import GTTAWarning, is_refusal
 from gtta.inputs import Batch, Data, InputOptions, Schema, learn_schema
+from gtta.objective import Objective
 from gtta.plan import Plan, alone
 from gtta.tasks import Task, settle_task
 from gtta.tuning import Strategy, strategy_for
@@ -18,6 +22,10 @@ from gtta.views import Plain, View
 from gtta.views.base import Lesson
 from gtta.views.custom import as_view
 
+UNCHECKED = (
+    "The model refuses made-up inputs, or answers them at random, so a saved plan cannot check "
+    "that it is loaded with the same model."
+)
 NOTHING_TO_PERTURB = "There is nothing to perturb: no column holds measurements."
 
 
@@ -61,22 +69,44 @@ class Planner:
         """The model's outputs on the probe. None if it refuses the probe, or answers at random."""
         try:
             first, second = self.on_probe(plan), self.on_probe(plan)
-        except Exception:
+        except Exception as error:
+            if not is_refusal(error):
+                raise
             return None
         return first if plan.schema.same_outputs(first, second) else None
 
-    def check_model(self, plan: Plan, name: Any) -> None:
-        """Refuse another model than the one that the plan of this name was made with."""
+    def for_saved(self, plan: Plan, name: Any) -> tuple["Planner", Plan]:
+        """Both, ready to run a saved plan. Another model than its own is refused."""
+        planner, committee = self, self.committee
         if plan.fingerprint is None:
-            return
-        other = f"{name} was made with another model"
+            warnings.warn(f"{name} was not checked against its model. {UNCHECKED}", GTTAWarning, 3)
+        elif problem := self._mismatch(plan):
+            earlier = [member.as_version_1() or member for member in committee.members]
+            planner = replace(self, committee=committee.of_others(earlier))
+            if earlier == committee.members or planner._mismatch(plan):
+                raise ValueError(f"{name} was made with another model: {problem}")
+            planner.committee.originals = committee.originals
+        said = committee.gives[0].objective
+        is_usual = said in (Objective(), Objective("squared"), Objective("log_loss"))
+        if planner is not self or not (is_usual or plan.task.objective.given()):
+            progress.say(
+                f"{name} was made without regard to the model's objective, and gives the results "
+                "that it gave then. A new plan would follow it."
+            )
+        return planner, replace(plan, task=plan.task.with_objective(planner.committee.gives))
+
+    def _mismatch(self, plan: Plan) -> str | None:
+        assert plan.fingerprint is not None
         try:
             outputs = self.on_probe(plan)
         except Exception as error:
-            raise ValueError(f"{other}: this one fails on its inputs. {error}") from error
+            if not is_refusal(error):
+                raise
+            return f"this one fails on its inputs. {error}"
         is_alike = outputs.shape == plan.fingerprint.shape
-        if not (is_alike and plan.schema.same_outputs(plan.fingerprint, outputs)):
-            raise ValueError(f"{other}: this one gives other outputs. Tune again for this one.")
+        if is_alike and plan.schema.same_outputs(plan.fingerprint, outputs):
+            return None
+        return "this one gives other outputs. Tune again for this one."
 
     def on_probe(self, plan: Plan) -> np.ndarray:
         passes = self.ensemble(plan).outputs(self.open(plan, plan.schema.probe()), [Plain()])[
@@ -101,7 +131,8 @@ class Planner:
             return kind([Plain()], 1)
         if self.views is None:
             votes = all(gives.votes for gives in self.committee.gives)
-            return kind(None, self.budget or kind.default_budget, votes)
+            may_move = plan.task.choices is not None or plan.schema.located
+            return kind(None, self.budget or kind.default_budget, votes, may_move)
         views = [one for view in self.named_views(plan, data) for one in view.variants()]
         budget = self.budget or 1 + sum(view.n for view in views)
         return kind([view.with_passes(min(view.n, max(budget - 1, 1))) for view in views], budget)

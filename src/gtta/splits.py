@@ -27,6 +27,23 @@ def read_groups(groups: Any, count: int) -> np.ndarray:
     return codes
 
 
+def read_weights(weights: Any, count: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    try:
+        found = one_for_each("sample_weight", weights, count).astype(float)
+    except TypeError as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    if len(wrong := np.flatnonzero(~(np.isfinite(found) & (found >= 0)))):
+        raise ValueError(f"sample_weight is missing, negative or infinite at inputs {some(wrong)}.")
+    return found
+
+
+def check_some_weight(weights: np.ndarray | None) -> None:
+    if weights is not None and not weights.any():
+        raise ValueError("sample_weight is zero for every input.")
+
+
 def hold_out(count: int, groups: Any, shares: Sequence[float], seed: int) -> list[np.ndarray]:
     """The rows that stay, then those of each share. Half stay at least, so a share may be empty."""
     codes = read_groups(groups, count)

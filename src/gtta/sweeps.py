@@ -33,7 +33,8 @@ def sweep(
         raise ValueError(f"{view} has no sigma to sweep.")
     targets, task = read_targets(plan.task, data, y), plan.task
     ensemble = planner.ensemble(planner.with_statistics(plan, data, [view], training=False))
-    metrics, rows = metrics or {name: task.metrics[name] for name in task.shown}, []
+    names = dict.fromkeys([*task.shown, task.own_metric])
+    metrics, rows = metrics or {name: task.named_metric(name) for name in names}, []
     for n, sigma in [(0, 0.0), *product(counts, sigmas)]:
         copies = [Step(replace(view, n=n, sigma=sigma), n / (n + 1))] if n else []  # type: ignore[type-var]
         mean = ensemble.run(data, Mixture((Step(Plain(), 1 / (n + 1)), *copies))).mean

@@ -11,17 +11,18 @@ import pandas as pd
 from gtta import progress
 from gtta.comparison import Tally
 from gtta.errors import check_count
-from gtta.evaluation import measured
+from gtta.evaluation import measured, tallied_metrics
 from gtta.evidence import Evidence
 from gtta.fitting import cautious, start
 from gtta.inputs import Data
 from gtta.inputs.seen import Seen
-from gtta.labels import check_shapes, labelled, read_folds, read_targets
+from gtta.labels import check_set_up, check_shapes, labelled, read_folds, read_targets
 from gtta.limits import LEAST_GROUP
 from gtta.plan import Mixture, Plan
 from gtta.planning import NOTHING_TO_PERTURB, Planner
 from gtta.report import Report
-from gtta.splits import read_groups
+from gtta.splits import check_some_weight, read_groups, read_weights
+from gtta.tasks.metrics import GroundTruth, take_weights
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS
 
@@ -36,6 +37,7 @@ class Validation:
     data: Data
     max_passes: int | None
     earlier: Plan | None  # which stays if the inputs are too few
+    checks_set_up: bool = True
 
     def without_labels(self) -> Report:
         if self.earlier and len(self.data) < LEAST_GROUP:
@@ -47,11 +49,12 @@ class Validation:
         evidence = Evidence.of(self.planner, report.plan, data, None, None)
         return replace(report, inputs=len(self.data), evidence=evidence)
 
-    def with_labels(self, y: Any, metric: Any, groups: Any, folds: Any) -> Report:
+    def with_labels(self, y: Any, metric: Any, groups: Any, folds: Any, weights: Any) -> Report:
         plan, planner, hashes = self.plan, self.planner, self.data.hashes()
         codes, models = read_groups(groups, len(self.data)), len(planner.committee.members)
         members = None if folds is None else read_folds(folds, len(self.data), models)
-        rows, data, targets = self._labelled(y)
+        check_some_weight(weights := read_weights(weights, len(self.data)))
+        rows, data, targets = self._labelled(y, weights)
         if (
             folds is None
             and "fit" in plan.seen
@@ -66,6 +69,7 @@ class Validation:
             few = f"{len(data)} inputs" if len(data) < LEAST_INPUTS else f"{codes.max() + 1} groups"
             return self._too_few(few, f"{LEAST_INPUTS} inputs in {LEAST_GROUPS} groups")
 
+        truth = GroundTruth(targets, codes, take_weights(weights, rows))
         deciding = plan.task.metric(metric, targets)
         self._state_cost(data, with_labels=True)
         plan = planner.with_statistics(plan, data, training=False, adapt=True)
@@ -75,14 +79,17 @@ class Validation:
             cache = Cache([planner.ensemble(plan, m) for m in range(models)], data, members[rows])
         plain = cache.result(Mixture()).mean
         check_shapes(targets, plain)
-        if not np.isfinite(deciding(targets, plain)):
+        # A function of the user's own may well compare numbers that lie on two scales.
+        if self.checks_set_up and not callable(metric):
+            check_set_up(plan, truth, plain)
+        if not np.isfinite(deciding.loss(truth, plain)):
             raise ValueError(f"The {deciding.label} is not defined on these labels.")
         strategy = planner.strategy(plan, data)
-        choice = strategy.choose(cache, targets, codes, deciding)
-        winner, free = choice.winner, choice.free
+        choice = strategy.choose(cache, truth, deciding)
+        winner, rival = choice.winner, choice.rival
 
-        notes = cache.notes(strategy.learners()) if plan.schema.can_vary else [NOTHING_TO_PERTURB]
-        if winner is free and plan.schema.can_vary:
+        notes = [*cache.notes(), *choice.notes] if plan.schema.can_vary else [NOTHING_TO_PERTURB]
+        if winner.mixture.is_plain and plan.schema.can_vary:
             notes.insert(
                 0, f"No mixture of views improved the {deciding.label} on held-out inputs."
             )
@@ -92,19 +99,19 @@ class Validation:
         plan = replace(
             plan,
             mixture=replace(winner.mixture, widths=plan.task.widths(outcome, targets)),
-            plain_temperature=free.mixture.steps[0].temperature,
+            rival=rival.mixture if plan.task.choices is not None else Mixture(),
             seen=plan.seen | {"tune": Seen.of(hashes)},
         )
-        outputs = {"plain": plain, "temperature": free.outputs, "tta": winner.outputs}
-        if plan.plain_temperature == 1:
+        outputs = {"plain": plain, "temperature": rival.outputs, "tta": winner.outputs}
+        if plan.rival == Mixture():
             del outputs["temperature"]
         judges = np.setdiff1d(np.arange(len(data)), choice.spent)
-        tally = Tally([deciding, *plan.task.reported()])
-        tally.add(targets[judges], {who: soft[judges] for who, soft in outputs.items()})
+        tally, judged = Tally(tallied_metrics(plan, deciding)), truth.take(judges)
+        tally.add(judged.targets, {who: soft[judges] for who, soft in outputs.items()})
         facts = {"passes": float(winner.passes.mean()), "notes": tuple(notes), "cross_fitted": True}
         # The models of a list have each memorised most of these inputs.
         evidence = None if folds is not None else Evidence.of(planner, plan, self.data, y, deciding)
-        return measured(plan, tally, codes[judges], evidence=evidence, **facts)
+        return measured(plan, tally, judged.groups, judged.weights, evidence=evidence, **facts)
 
     def _too_few(self, few: str, needed: str) -> Report:
         planner, data, plan = self.planner, self.data, self.earlier
@@ -117,14 +124,15 @@ class Validation:
         )
         return Report(plan, len(data), (note,))
 
-    def _labelled(self, y: Any) -> tuple[np.ndarray, Data, np.ndarray]:
+    def _labelled(self, y: Any, weights: np.ndarray | None) -> tuple[np.ndarray, Data, np.ndarray]:
         """As many of the rows as memory and the cap allow, their inputs and their targets."""
         plan, most = self.plan, _LEAST_CACHED
         if not plan.schema.dense:
             passes = self.planner.strategy(plan, self.data).cost(1000, True) / 1000
             numbers = np.size(read_targets(plan.task, self.data, y)[:1]) * passes
             most = max(int(_MOST_CACHED_NUMBERS / numbers), most)
-        return labelled(plan, self.data, y, self._rows(most, with_labels=True))
+        rows = self._rows(most, with_labels=True)
+        return labelled(plan, self.data, y, rows if weights is None else rows[weights[rows] > 0])
 
     def _rows(self, most: int, with_labels: bool) -> np.ndarray:
         strategy = self.planner.strategy(self.plan, self.data)

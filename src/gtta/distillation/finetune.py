@@ -27,6 +27,13 @@ class Course:
     data: Data
     answers: Answers
     setting: Callable[[], AbstractContextManager[Any]] = nullcontext  # of the network, for it
+    sample_weights: np.ndarray | None = None  # which average 1
+
+    def weighted_answers(self, rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:
+        targets, trust = self.answers(rows, outputs)
+        if self.sample_weights is None:
+            return targets, trust
+        return targets, [x * w for x, w in zip(trust, self.sample_weights[rows], strict=True)]
 
 
 def from_truth(plan: Plan, data: Data, y: Any) -> Course:
@@ -34,7 +41,10 @@ def from_truth(plan: Plan, data: Data, y: Any) -> Course:
     if not plan.schema.dense:
         targets = read_targets(task, data, y)
         data.check_whole()
-        return Course(data, lambda rows, outputs: task.teach_truth(targets[rows], outputs))
+        if not task.objective.class_weights:
+            return Course(data, lambda rows, outputs: task.teach_truth(targets[rows], outputs))
+        weights = task.truth_weights(targets)
+        return Course(data, lambda rows, outputs: (targets[rows], weights[rows]))
 
     def maps(rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:
         shape = outputs.shape[1:]
@@ -92,4 +102,4 @@ def _loss(pupil: Ensemble, course: Course, batch: Batch, view: View, draw: int) 
             namespace(covered).broadcast_to(covered, passes.outputs.shape[1:])
         )
     rows = np.searchsorted(course.data.positions, batch.positions)
-    return pupil.plan.task.student_loss(outputs, *course.answers(rows, outputs), covered)
+    return pupil.plan.task.student_loss(outputs, *course.weighted_answers(rows, outputs), covered)

@@ -108,4 +108,4 @@ def distance(planner: Planner, plan: Plan, data: Data, targets: Any) -> float:
     plan = replace(plan, task=plan.task.for_teaching())
     outcome = planner.ensemble(plan).run(planner.open(plan, data.inputs()), Mixture())
     pairs = zip((plan.task.teach(one)[0][0] for one in outcome.each()), targets, strict=True)
-    return float(np.mean([plan.task.distance(*pair) for pair in pairs]))
+    return float(np.mean([np.mean((ours - theirs) ** 2) for ours, theirs in pairs]))

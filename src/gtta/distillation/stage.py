@@ -3,6 +3,7 @@
 import atexit
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -14,83 +15,93 @@ import numpy as np
 
 from gtta import evaluation, progress
 from gtta.arrays import by_row, to_numpy
-from gtta.distillation.lessons import COMPARED, distance
+from gtta.distillation.lessons import COMPARED
 from gtta.distillation.spool import spooled
-from gtta.distillation.students import Labelled, School
+from gtta.distillation.students import Examples, School
 from gtta.files.bundles import digest
 from gtta.inputs import Data
 from gtta.jobs import Job, Runner, identity_of
 from gtta.models import adapt
 from gtta.models.export import check_exportable, export
-from gtta.plan import Mixture
+from gtta.plan import Mixture, Plan
+from gtta.planning import Planner
 from gtta.report import DistillReport
-from gtta.splits import hold_out
+from gtta.splits import check_some_weight, hold_out, read_weights
 
-_LEAST_COMPARED = 50
+_LEAST_HELD_FROM = 50  # of fewer inputs, none can be spared
 # Of interrupted runs that named no folder, so that the same call resumes within this process.
 _unfinished: dict[str, str] = {}
 
 
 def distill(
     school: School,
-    X: Any,
-    labelled: tuple[Any, Any] | None,
+    unlabelled: Any,
+    labelled: tuple[Any, Any, Any] | None,
     validation: Any,
     metric: Any,
     folder: str | os.PathLike[str] | None,
     runner: Runner | None,
     out: Path | None,
 ) -> tuple[Any, DistillReport]:
-    """`validation` gives parts, as `evaluate` takes them."""
+    """The inputs come as (X, y, weights). `validation` gives parts, as `evaluate` takes them."""
     if out:
         check_exportable(school.start, out)
     plan, near = school.plan, Path(folder).resolve().parent if folder else None
     with TemporaryDirectory(prefix=".partial-", dir=near, ignore_cleanup_errors=True) as spool:
-        data, held = _opened(school, X, None, Path(spool))[0], None
-        known = labelled and _opened(school, labelled[0], labelled[1], Path(spool))
-        if known and known[1] is None:
+        new, held = _opened(school, Path(spool), *unlabelled), None
+        known = labelled and _opened(school, Path(spool), *labelled)
+        if known and known.y is None:
             raise ValueError("`labelled` needs labels. Pass (X, y).")
-        if not validation and plan.task.compares and len(data) >= _LEAST_COMPARED:
-            share = np.clip(0.1 * len(data), 15, COMPARED) / len(data)
-            data, held = map(data.take, hold_out(len(data), None, [share], plan.seed))
-        identity = _identity(school, data, known)
+        if not validation and (count := len(new.data)) >= _LEAST_HELD_FROM:
+            share = np.clip(0.1 * count, 15, COMPARED) / count
+            new, held = map(new.take, hold_out(count, None, [share], plan.seed))
+        identity = _identity(school, new, known)
         with Job(folder or _temporary_folder(identity), identity) as job, progress.shown():
-            student = school.train(job, runner, data, known)
+            student = school.train(job, runner, new, known)
             if validation:
-                report = _measured(school, student, data, validation, metric)
+                report = _measured(school, student, new.data, validation, metric)
             else:
-                report = _compared(school, student, held) if held else DistillReport(plan, 0)
-            # Within the job, so that the training is not lost if this fails.
-            student = _copy_of_original(school) if report.refusal else student
-            is_of_that_kind = school.student is None and not isinstance(student, list)
-            if out and (is_of_that_kind or not report.refusal):
+                report = _compared(school, student, (held or new).data, is_held_out=bool(held))
+            if report.refusal:
+                return _copy_of_original(school), report
+            report = replace(report, notes=(*_not_kept(school, student), *report.notes))
+            if out:  # within the job, so that the training is not lost if this fails
                 export(student, out)
                 report = replace(report, saved=out)
     return student, report
 
 
-def _opened(school: School, X: Any, y: Any, spool: Path) -> Labelled:
+def _opened(school: School, spool: Path, X: Any, y: Any, weights: Any) -> Examples:
     plan, own = school.plan, None
     # A transcript is for the whole of its recording, so a labelled one is not cut.
     if (y is None or plan.schema.parts(X)) and (units := plan.schema.units(X)):
         X, own = spooled(units, spool)
+        weights = read_weights(weights, len(X))
         if y is None:  # a loader may shuffle, and a resumed job needs the same order
             order = np.argsort(school.planner.open(plan, X).hashes(), kind="stable")
             X, own = [X[row] for row in order], own and [own[row] for row in order]
+            weights = None if weights is None else weights[order]
     data = school.planner.open(plan, X)
-    return data, next((labels for labels in (y, own, data.labels) if labels is not None), None)
+    check_some_weight(weights := read_weights(weights, len(data)))
+    y = next((labels for labels in (y, own, data.labels) if labels is not None), None)
+    return Examples(data, y, None if weights is None else weights / weights.mean())
 
 
-def _identity(school: School, data: Data, known: Labelled | None) -> dict[str, Any]:
+def _identity(school: School, new: Examples, known: Examples | None) -> dict[str, Any]:
     student = school.student
     if student is not None:
         student = type(student).__name__ if school.refitter else adapt(student).digest()
     return identity_of(school.planner, school.plan) | {
         "student": student,
-        "input": digest("", {"X": data.hashes()}),
-        "labelled input": known and digest(_labels_digest(known[1]), {"X": known[0].hashes()}),
+        "input": _digest("", new),
+        "labelled input": known and _digest(_labels_digest(known.y), known),
         "setting": repr((school.weighted, school.epochs, school.rate)),
     }
+
+
+def _digest(text: str, examples: Examples) -> str:
+    weights = {} if examples.weights is None else {"weights": examples.weights}
+    return digest(text, {"X": examples.data.hashes()} | weights)
 
 
 def _labels_digest(y: Any) -> str:
@@ -122,18 +133,39 @@ def _measured(school: School, student: Any, data: Data, parts: Any, metric: Any)
     return DistillReport.of(evaluation.evaluate(school.planner, teacher, parts, metric, run))
 
 
-def _compared(school: School, student: Any, held: Data) -> DistillReport:
+def _compared(school: School, student: Any, data: Data, is_held_out: bool) -> DistillReport:
     """Without labels, a student must at least be nearer to the teacher than the original is."""
-    plan = school.plan
-    targets = school.planner.ensemble(plan).run(held, plan.mixture).mean
+    plan, task = school.plan, school.plan.task.for_teaching()
+
+    def results(planner: Planner, own: Plan, mixture: Mixture) -> Any:
+        own = replace(own, task=own.task.for_teaching())
+        return planner.ensemble(own).run(planner.open(own, data.inputs()), mixture).mean
+
+    taught = results(school.planner, plan, plan.mixture)
     before, after = (
-        distance(planner, own, held, targets)
-        for planner, own in ((school.planner, plan), school.planned(student, held))
+        np.mean(list(map(task.distance, results(*one, Mixture()), taught)))
+        for one in ((school.planner, plan), school.planned(student, data))
     )
-    refusal = None
-    if not after < before and school.student is None:
-        refusal = "on held-out inputs it is no nearer to the teacher than the original is"
-    return DistillReport(plan, len(held), refusal=refusal, nearness=after / (before or 1))
+    where = "held-out inputs" if is_held_out else "the inputs that it learned from"
+    refusal = f"on {where} it is no nearer to the teacher than the original is"
+    note = (
+        f"With fewer than {_LEAST_HELD_FROM} inputs none could be held out, so the student was "
+        "checked only on those that it learned from."
+    )
+    notes, nearness = () if is_held_out else (note,), float(after / (before or 1))
+    return DistillReport(
+        plan, len(data), notes, refusal=None if after < before else refusal, nearness=nearness
+    )
+
+
+def _not_kept(school: School, student: Any) -> Iterator[str]:
+    """What a student of another kind lacks, and no training gives it."""
+    if school.student is not None:
+        wanted, own = school.planner.committee.gives[0].objective, adapt(student).gives.objective
+        if wanted.threshold not in (None, own.threshold):
+            yield f"The student has no threshold of {wanted.threshold:.3g}: apply that yourself."
+        if wanted.monotone and not own.monotone:
+            yield "The student has no monotone constraints, where the original has."
 
 
 def _copy_of_original(school: School) -> Any:

@@ -1,5 +1,6 @@
 """A plan as one safetensors file, with JSON metadata. See docs/plan-format.md."""
 
+import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,11 +14,13 @@ from gtta.files.bundles import as_json, digest, read_bundle, write_bundle
 from gtta.inputs import SCHEMAS
 from gtta.inputs.seen import Seen
 from gtta.plan import Mixture, Plan, Step
-from gtta.tasks import TASKS
-from gtta.views import VIEWS, Custom, View
+from gtta.tasks import TASKS, Task
+from gtta.tasks.scaling import Scaling
+from gtta.views import VIEWS, Custom, Plain, View
 from gtta.views.custom import as_view
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_CALIBRATION_OPTIONS = ("signed", "nonnegative", "threshold")
 
 
 def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]) -> None:
@@ -31,7 +34,14 @@ def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]
 def plan_digest(plan: Plan) -> str:
     """Of all that decides its results."""
     described, arrays = _contents(replace(plan, fingerprint=None, seen={}))
+    objective = described["task"].pop("objective", {})  # of which only a threshold changes those
+    described |= _unless_empty(threshold=objective.get("threshold"))
     return digest(as_json(described), arrays)
+
+
+def _unless_empty(**entries: Any) -> dict[str, Any]:
+    """A plan that uses nothing new is written as in version 1, so that its jobs resume."""
+    return {key: x for key, x in entries.items() if x is not None and x is not False and x != ()}
 
 
 def _contents(plan: Plan) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -57,31 +67,42 @@ def _contents(plan: Plan) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         "agreement_scales": plan.mixture.agreement_scales,
         "options": plan.mixture.options,
         "calibration": calibration
-        and {name: getattr(calibration, name) for name in ("inputs", "multilabel", "counts")},
-        "plain_temperature": plan.plain_temperature,
+        and {name: getattr(calibration, name) for name in ("inputs", "multilabel", "counts")}
+        | _unless_empty(**{name: getattr(calibration, name) for name in _CALIBRATION_OPTIONS}),
+        "plain_temperature": plan.rival.steps[0].temperature,
         "seen": {k: [seen.repeat_rate, seen.checksum] for k, seen in plan.seen.items()},
     }
-    return described, arrays
+    is_own = type(plan.task) is not TASKS.get(plan.task.name)
+    return described | _unless_empty(
+        scaling=plan.mixture.scaling and vars(plan.mixture.scaling),
+        plain_scaling=plan.rival.scaling and vars(plan.rival.scaling),
+        task_class=is_own and type(plan.task).__name__,
+    ), arrays
 
 
 def load_plan(
-    path: str | os.PathLike[str], own_views: Sequence[Callable[..., Any] | View]
+    path: str | os.PathLike[str], own_views: Sequence[Callable[..., Any] | View], own_task: Any
 ) -> tuple[Plan, dict[str, Any]]:
-    own = {view.name: view for view in _as_custom(own_views)}
+    """The user's own views and task may each be given as a class, or as any instance of it."""
+    given = [view for view in own_views if not isinstance(view, type)]
+    own = {view.name: view for view in _as_custom(given)}
+    kinds = [type(part) for view in given for part in as_view(view).parts]
+    kinds += [view for view in own_views if isinstance(view, type)]
+    classes = {kind.__name__: kind for kind in kinds if kind is not Custom} | VIEWS
 
     def revive(saved: dict[str, Any]) -> Any:
         kind = saved.get("view")
         if not isinstance(kind, str) or saved.keys() >= {"weight", "temperature"}:
             return saved
         settings = {key: value for key, value in saved.items() if key != "view"}
-        if kind != "Custom":
-            return VIEWS[kind](**settings)
-        if saved["name"] not in own:
-            raise ValueError(
-                f"{path} uses your own view {saved['name']!r}, and a plan stores no code. Pass it "
-                "again: GTTA.load(path, model, views=[...])."
-            )
-        return replace(own[saved["name"]], **settings)
+        if kind in classes:
+            return classes[kind](**settings if kind in VIEWS else _hashable(settings))
+        if kind == "Custom" and saved["name"] in own:
+            return replace(own[saved["name"]], **settings)
+        raise ValueError(
+            f"{path} uses your own view {saved['name'] if kind == 'Custom' else kind!r}, and a "
+            "plan stores no code. Pass it again: GTTA.load(path, model, views=[...])."
+        )
 
     saved, arrays = read_bundle(path, "plan", FORMAT_VERSION, revive)
     statistics: dict[str, dict[str, np.ndarray]] = {}
@@ -94,7 +115,7 @@ def load_plan(
     widths = Widths(**sizes) if sizes else None
     plan = Plan(
         SCHEMAS[saved["inputs"].pop("kind")].from_dict(saved["inputs"]),
-        TASKS[saved["task"].pop("name")].from_dict(saved["task"]),
+        _task_class(path, saved, own_task).from_dict(saved["task"]),
         saved["seed"],
         statistics,
         Mixture(
@@ -102,14 +123,40 @@ def load_plan(
             tuple(map(tuple, saved["exits"])),
             scales and tuple(scales),
             tuple(map(tuple, saved["options"])),
+            _scaling(saved.get("scaling")),
             widths,
             calibrated and Calibration(scores=arrays["scores"], widths=widths, **calibrated),
         ),
-        saved["plain_temperature"],
+        Mixture(
+            (Step(Plain(), 1.0, saved["plain_temperature"]),),
+            scaling=_scaling(saved.get("plain_scaling")),
+        ),
         arrays.get("fingerprint"),
         {stage: Seen(arrays[f"seen/{stage}"], *rest) for stage, rest in saved["seen"].items()},
     )
     return plan, saved["settings"]
+
+
+def _task_class(path: Any, saved: dict[str, Any], own: Any) -> type[Task]:
+    name, wanted = saved["task"].pop("name"), saved.get("task_class")
+    kind = own if isinstance(own, type) else type(own)
+    if wanted and kind.__name__ != wanted:
+        raise ValueError(
+            f"{path} uses your own task {wanted!r}, and a plan stores no code. Pass it again: "
+            f"GTTA.load(path, model, task={wanted})."
+        )
+    return kind if wanted else TASKS[name]
+
+
+def _scaling(saved: dict[str, Any] | None) -> Scaling | None:
+    return Scaling(saved["temperature"], tuple(saved["bias"])) if saved else None
+
+
+def _hashable(saved: Any) -> Any:
+    """JSON has no tuples, and a frozen view's settings can have been no lists."""
+    if isinstance(saved, dict):
+        return {key: _hashable(x) for key, x in saved.items()}
+    return tuple(map(_hashable, saved)) if isinstance(saved, list) else saved
 
 
 def _as_custom(views: Sequence[Any]) -> list[Custom]:
@@ -117,8 +164,18 @@ def _as_custom(views: Sequence[Any]) -> list[Custom]:
 
 
 def _check_names(views: Sequence[View]) -> None:
-    if foreign := [view for view in views if type(view) not in (Custom, *VIEWS.values())]:
-        raise ValueError(f"Cannot save {foreign[0]}. Give your own view as a function.")
+    kinds: set[type] = {Custom, *VIEWS.values()}
+    for view in (view for view in views if type(view) not in kinds):
+        kinds.add(type(view))
+        if len({kind.__name__ for kind in kinds}) < len(kinds):
+            raise ValueError(f"A plan saves views by name, and {type(view).__name__} is taken.")
+        try:
+            json.dumps(view.to_dict())
+        except TypeError:
+            raise ValueError(
+                f"Cannot save {type(view).__name__}: it must be a dataclass of numbers, text and "
+                "tuples. Or give your own view as a function."
+            ) from None
     names = [name for name, _ in {(view.name, view.function) for view in _as_custom(views)}]
     if shared := {name for name in names if names.count(name) > 1}:
         raise ValueError(

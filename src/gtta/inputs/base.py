@@ -177,6 +177,11 @@ class Schema(ABC):
         """Whether there is anything for a view to change."""
         return True
 
+    @property
+    def monotone(self) -> bool:
+        """Whether the output must only rise, or only fall, with some part of the input."""
+        return False
+
     @staticmethod
     @abstractmethod
     def accepts(X: Any, needs: Needs, options: "InputOptions") -> bool: ...

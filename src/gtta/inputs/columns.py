@@ -25,15 +25,23 @@ class Column:
     ordered: bool = False
     floor: float | None = None  # noise stays at or above it
     whole: tuple[float, float] | None = None  # the range, where the model needs whole numbers
+    missing: float | None = None  # the number that marks a gap
 
 
-def describe_column(name: Hashable, series: pd.Series, reason: str | None) -> Column:
-    """Describe a column. `reason` is why it must be left alone, if that is known already."""
+def describe_column(
+    name: Hashable, series: pd.Series, reason: str | None, missing: float | None, keeps_levels: bool
+) -> Column:
+    """Describe a column. `reason` is why it must be left alone, if that is known already.
+
+    `keeps_levels`: the model takes a category by its codes, so even identifiers must be stored.
+    """
     kind = _kind(series)
     present = series.dropna()
     if kind == "category":
         levels = plain_values(series.cat.categories)
         typical = plain_values(present.value_counts().index[:3])
+        if not keeps_levels and _mostly_distinct(present):
+            levels, typical = [], []
         return Column(name, kind, reason or kind, typical, levels, bool(series.cat.ordered))
     if kind == "date":
         middle = pd.to_datetime(present).mean()
@@ -43,17 +51,30 @@ def describe_column(name: Hashable, series: pd.Series, reason: str | None) -> Co
         common = counts.index[counts >= LEAST_GROUP][:3] if kind == "text" else counts.index
         return Column(name, kind, reason or kind, plain_values(common))
     values = present.to_numpy(np.float64)
-    values = values[np.isfinite(values)]
-    reason = reason or _why_not_numeric(name, values)
+    values = values[np.isfinite(values) & (values != missing)]
+    own_reason = _why_not_numeric(name, values)
+    reason = reason or own_reason
     if not len(values):
         return Column(name, kind, reason, [])
     # A code must be one that the model knows; a measurement can lie between two rows' values.
     method: Any = "nearest" if reason or is_whole(values) else "midpoint"
     tail = np.clip(LEAST_GROUP / len(values), 0.02, 0.3)
     typical = np.quantile(values, np.linspace(tail, 1 - tail, 5), method=method).tolist()
+    if own_reason == "identifier" and is_identifier(name, present):
+        typical = [float(f"{x:.1g}") for x in typical]  # of the right size, and nobody's own
     # Half the least value keeps a positive column clear of zero, where a logarithm would fail.
     floor = float(values.min() / 2) if values.min() >= 0 and not reason else None
-    return Column(name, kind, reason, typical, floor=floor)
+    return Column(name, kind, reason, typical, floor=floor, missing=None if reason else missing)
+
+
+def is_identifier(name: Hashable, values: pd.Series) -> bool:
+    """Whether a value tells one row, or a few, from all the others."""
+    is_named_so = _IDENTIFIER.search(str(name)) and values.value_counts().max() < LEAST_GROUP
+    return bool(is_named_so or _mostly_distinct(values))
+
+
+def _mostly_distinct(values: pd.Series) -> bool:
+    return bool(values.nunique() > max(len(values) / 2, LEAST_GROUP))
 
 
 def _kind(series: pd.Series) -> str:

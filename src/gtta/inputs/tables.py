@@ -1,7 +1,6 @@
 """Tables: the columns that take noise become a float64 matrix, and the others ride along."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -11,9 +10,10 @@ import pandas as pd
 
 from gtta import limits
 from gtta.description import Needs
-from gtta.errors import closest
+from gtta.errors import is_refusal
 from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, sample_rows
-from gtta.inputs.columns import Column, describe_column, find_columns, is_whole, plain_values
+from gtta.inputs.column_roles import MONOTONE, describe_columns, with_likely_text
+from gtta.inputs.columns import Column, find_columns, is_whole, plain_values
 from gtta.inputs.containers import CONTAINERS, Container, unpack
 from gtta.inputs.loaders import gather
 from gtta.inputs.neighbours import with_copies
@@ -40,39 +40,25 @@ class TableSchema(Schema):
         given, table = unpack(gather(X)[0])
         _check_size(given, table, None if given.named and needs.columns else needs.width)
         frame = _as_trained(given.to_pandas(table), given.named, needs)
-        names = list(frame.columns)
-        for name in options.keep:
-            if name not in names and name not in range(len(names)):
-                raise ValueError(f"keep names {name!r}, which is no column.{closest(name, names)}")
-
-        columns = []
-        for place, name in enumerate(names):
-            series, keys = frame.iloc[:, place], {name, place}
-            for key in keys & needs.levels.keys():
-                series = series.astype("category")
-                if needs.levels[key] is not None:
-                    series = series.cat.set_categories(needs.levels[key])
-            reason = "declared categorical" if keys & needs.categorical else None
-            # A number in `keep` is a name where a column has that name, else a position.
-            kept = name in options.keep or (place in options.keep and place not in names)
-            columns.append(describe_column(name, series, "named in keep" if kept else reason))
-
+        columns = describe_columns(frame, needs, options.keep)
         floats = {dtype for dtype in frame.dtypes if dtype.kind == "f"}
         single = given.named and floats == {np.dtype(np.float32)}
         schema = cls(_container_for(given, needs), tuple(columns), single)
         sample = given.from_pandas(frame.iloc[sample_rows(len(frame), 64, 0)])
         try:
             return schema._adapted(frame, sample, needs, call)
-        except Exception:
+        except Exception as error:
             # A function does not say what it takes, and many take only arrays.
-            if given.named and needs.container is None:
-                with suppress(Exception):
-                    return replace(schema, container="array")._adapted(frame, sample, needs, call)
-            raise
+            if not (is_refusal(error) and given.named and needs.container is None):
+                raise
+            try:
+                return replace(schema, container="array")._adapted(frame, sample, needs, call)
+            except Exception as second:
+                raise error if is_refusal(second) else second from None
 
     def _adapted(self, frame: pd.DataFrame, sample: Any, needs: Needs, call: Call) -> Self:
         """The schema, changed for what the model turns out to accept."""
-        numbers = CONTAINERS["pandas"].numbers(frame, self.noisy)
+        numbers = self.without_markers(CONTAINERS["pandas"].numbers(frame, self.noisy))
         whole = {
             int(place): np.unique(values[np.isfinite(values)])
             for place, values in zip(self.noisy, numbers.T, strict=True)
@@ -90,14 +76,32 @@ class TableSchema(Schema):
         schema = replace(self, columns=adapt_to_model(self.columns, whole, attempt))
         try:
             call(schema.open(schema.probe(), needs))
-        except Exception:
-            # The model refuses text that it has not seen, so its own levels are no secret.
-            return replace(schema, columns=tuple(_with_own_text(schema.columns, frame)))
+        except Exception as error:
+            if not is_refusal(error):
+                raise
+            return replace(schema, columns=tuple(with_likely_text(schema.columns, frame)))
         return schema
 
     @property
     def can_vary(self) -> bool:
         return len(self.noisy) > 0
+
+    @property
+    def monotone(self) -> bool:
+        return any(column.left_alone == MONOTONE for column in self.columns)
+
+    @cached_property
+    def markers(self) -> np.ndarray | None:
+        """For each column that takes noise, the number that marks its gaps. None if none has."""
+        found = np.array([self.columns[place].missing for place in self.noisy], float)
+        return None if np.isnan(found).all() else found
+
+    def without_markers(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers if self.markers is None else np.where(self.marked(numbers), np.nan, numbers)
+
+    def marked(self, numbers: np.ndarray) -> np.ndarray:
+        """In single precision too, which is all that a booster compares."""
+        return np.isclose(numbers, self.markers, rtol=1e-7, atol=0)  # type: ignore[arg-type]
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -138,11 +142,15 @@ class TableSchema(Schema):
             values = container.numbers(table, self.noisy)
         except Exception as error:
             raise self._not_a_number(container.to_pandas(table)) or error from None
-        return Rows(self, table, values, np.arange(len(values)))
+        return Rows(self, table, self.without_markers(values), np.arange(len(values)))
 
     @cached_property
     def _categories(self) -> dict[Hashable, pd.CategoricalDtype]:
-        return {c.name: pd.CategoricalDtype(c.levels, c.ordered) for c in self.columns if c.levels}
+        return {
+            c.name: pd.CategoricalDtype(c.levels, c.ordered)
+            for c in self.columns
+            if c.levels is not None
+        }
 
     def _with_categories(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Give each category column the levels of training, so that its codes mean the same."""
@@ -150,7 +158,8 @@ class TableSchema(Schema):
         for name, wanted in self._categories.items():
             dtype = dtypes[name]
             levels = plain_values(dtype.categories) if dtype.name == "category" else None
-            if levels != wanted.categories.tolist():
+            # Identifiers have no stored levels, and keep their own.
+            if levels is None or (len(wanted.categories) and levels != wanted.categories.tolist()):
                 series = frame[name].astype("category").cat.remove_unused_categories()
                 series = series.cat.rename_categories(plain_values(series.cat.categories))
                 new = series.cat.categories.difference(wanted.categories, sort=False)
@@ -181,7 +190,7 @@ class TableSchema(Schema):
         rows = np.arange(_PROBE_ROWS)
         series = {}
         for place, column in enumerate(self.columns):
-            typical = column.typical or ["?" if column.kind == "text" else np.nan]
+            typical = column.typical or ["?" if column.kind in ("text", "category") else np.nan]
             picks = (rows * (2 * place + 3) * 2654435761 + place) % 1009 % len(typical)
             values = pd.Series([typical[pick] for pick in picks])
             if column.kind == "date":
@@ -204,7 +213,11 @@ class TableSchema(Schema):
         }
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        saved = asdict(self)
+        for column in saved["columns"]:
+            if column["missing"] is None:
+                del column["missing"]
+        return saved
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
@@ -277,6 +290,8 @@ class Rows(Batch, Data):
             own = self.values[:, whole]
             rounded = np.rint(candidates[..., whole])
             candidates[..., whole] = rounded.clip(np.minimum(own, low), np.maximum(own, high))
+        if self.schema.markers is not None:  # a view must not make a gap either
+            np.copyto(candidates, self.values, where=self.schema.marked(candidates))
         gaps = self.memo("gaps", lambda: np.nonzero(~np.isfinite(self.values)))
         if len(gaps[0]):
             candidates[:, *gaps] = self.values[gaps]
@@ -286,13 +301,16 @@ class Rows(Batch, Data):
         return model(self._table_of(candidates), len(candidates) * len(self))
 
     def _table_of(self, candidates: np.ndarray) -> Any:
-        passes, rows, width = candidates.shape
+        (passes, rows, width), own = candidates.shape, self.values
+        if self.schema.markers is not None:
+            own = self.memo("own", lambda: self.container.numbers(self.table, self.schema.noisy))
+            candidates = np.where(np.isnan(self.values), own, candidates)
         numbers = candidates.reshape(passes * rows, width)
         if self.schema.single_precision:
             numbers = numbers.astype(np.float32)
         whole = self.schema.bounds[1]
         if whole.any():
-            whole = whole & np.isfinite(self.values).all(axis=0)
+            whole = whole & np.isfinite(own).all(axis=0)
         return self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
 
 
@@ -324,16 +342,6 @@ def _as_trained(frame: pd.DataFrame, named: bool, needs: Needs) -> pd.DataFrame:
 
 
 def _container_for(given: Container, needs: Needs) -> str:
-    if needs.levels or (needs.container == "frame" and not given.named):
+    if needs.levels or needs.unplaced_levels or (needs.container == "frame" and not given.named):
         return "pandas"
     return "array" if needs.container == "array" and given.named else given.name
-
-
-def _with_own_text(columns: tuple[Column, ...], frame: pd.DataFrame) -> Iterator[Column]:
-    for place, column in enumerate(columns):
-        if column.kind == "text" and not column.typical:
-            yield replace(
-                column, typical=plain_values(frame.iloc[:, place].value_counts().index[:1])
-            )
-        else:
-            yield column

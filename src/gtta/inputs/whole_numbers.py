@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gtta.errors import is_refusal
 from gtta.inputs.columns import Column
 
 Columns = tuple[Column, ...]
@@ -36,7 +37,9 @@ def adapt_to_model(columns: Columns, whole: dict[int, np.ndarray], attempt: Atte
         """How far the output moves. Infinite if the model refuses."""
         try:
             outputs = attempt(described, places, change)
-        except Exception:
+        except Exception as error:
+            if not is_refusal(error):
+                raise
             return np.inf
         return sum(_distance(a, b) for a, b in zip(outputs, plain, strict=True))
 

@@ -11,6 +11,7 @@ from gtta.arrays import is_tensor, to_numpy
 from gtta.boxes import as_boxes
 from gtta.description import Gives, Needs
 from gtta.errors import some
+from gtta.objective import Objective
 
 Save = Callable[[Any, str], Any]  # a model, to a path
 
@@ -37,8 +38,16 @@ class Adapter(ABC):
     @abstractmethod
     def __call__(self, X: Any) -> Any: ...
 
+    def told(self, stated: Objective) -> "Adapter":
+        """As it is called, given what the user stated of the model."""
+        return self
+
+    def as_version_1(self) -> "Adapter | None":
+        """As plans of format version 1 read the model, if that differs. They keep that reading."""
+        return None
+
     @staticmethod
-    def refitter(model: Any) -> Refitter | None:
+    def refitter(model: Any, stated: Objective) -> Refitter | None:
         """How to fit a new model like this one, which may be unfitted. None if there is no way."""
         return None
 

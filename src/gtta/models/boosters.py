@@ -3,7 +3,8 @@
 import json
 import re
 from abc import abstractmethod
-from copy import deepcopy
+from copy import copy, deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,15 @@ import numpy as np
 
 from gtta.description import Gives, Needs
 from gtta.models.base import Adapter, Refitter, Save, comes_from
+from gtta.models.booster_objectives import catboost_loss, objective_of, xgboost_signs
 from gtta.models.student_settings import MORE_TREES, NEUTRAL, roomier
+from gtta.objective import Objective
+
+_RAW, _CATBOOST_THRESHOLD = "RawFormulaVal", "binclass_probability_threshold"
+_CATBOOST_FORMS = {
+    **dict.fromkeys(["Poisson", "Tweedie"], "Exponent"),
+    "RMSEWithUncertainty": "RMSEWithUncertainty",
+}
 
 
 def needs_of(model: Any) -> Needs | None:
@@ -78,11 +87,11 @@ def _lightgbm_needs(booster: Any) -> Needs:
     categorical |= {
         i for i, info in enumerate(ranges[1].split() if ranges else []) if info[0] not in "[n"
     }
-    known = booster.pandas_categorical or []
-    levels = (
-        dict(zip(sorted(categorical), known, strict=True)) if len(known) == len(categorical) else {}
-    )
-    return _needs(booster.feature_name(), "Column_{}", sorted(categorical), levels)
+    # It lists the levels of every pandas category, but not whose they are: an ordered one is read
+    # as a number, and a column of numbers may be declared categorical.
+    known = tuple(booster.pandas_categorical or ())
+    needs = _needs(booster.feature_name(), "Column_{}", sorted(categorical), {})
+    return replace(needs, unplaced_levels=known, container="frame" if known else needs.container)
 
 
 def _xgboost_needs(booster: Any) -> Needs:
@@ -96,7 +105,7 @@ class Booster(Adapter):
     formats = staticmethod(formats_of)
 
     @classmethod
-    def refitter(cls, model: Any) -> Refitter:
+    def refitter(cls, model: Any, stated: Objective) -> Refitter:
         return Refitter(partial(cls.refitted, model), takes_weights=True)
 
     @staticmethod
@@ -112,11 +121,12 @@ class LightGBMBooster(Booster):
     def __init__(self, model: Any) -> None:
         super().__init__(model)
         self.needs = _lightgbm_needs(model)
-        objective = model.dump_model(num_iteration=1).get("objective", "custom").split()[0]
-        if objective in ("binary", "cross_entropy", "multiclass", "multiclassova"):
+        objective = objective_of(model) or Objective()
+        if objective.loss == "log_loss":
             self.gives = Gives("classification", "probabilities")
-        elif objective != "custom":
+        elif model.dump_model(num_iteration=1).get("objective", "custom") != "custom":
             self.gives = Gives("regression")
+        self.gives = replace(self.gives, objective=objective)
 
     def __call__(self, X: Any) -> Any:
         return self.model.predict(X)
@@ -145,23 +155,41 @@ class XGBoostBooster(Booster):
         objective = json.loads(model.save_config())["learner"]["objective"]["name"]
         self.margins = objective.startswith(("binary:", "multi:"))
         classifier = Gives("classification", "logits", multilabel=has_several_targets(model))
-        self.gives = classifier if self.margins else Gives("regression")
+        gives = classifier if self.margins else Gives("regression")
+        self.gives = replace(gives, objective=objective_of(model) or Objective())
+        self.missing, self.rounds = np.nan, _best_rounds(model)
+
+    def told(self, stated: Objective) -> Adapter:
+        other = copy(self)
+        other.missing = stated.markers().get(None, self.missing)
+        return other
+
+    def as_version_1(self) -> Adapter | None:
+        """All trees were used."""
+        other = copy(self)
+        other.rounds = 0
+        return other if self.rounds else None
 
     def __call__(self, X: Any) -> Any:
         from xgboost import DMatrix
 
-        unnamed = isinstance(X, np.ndarray)
-        matrix = DMatrix(
-            X, enable_categorical=True, feature_types=self.model.feature_types if unnamed else None
-        )
-        return self.model.predict(matrix, output_margin=self.margins, validate_features=False)
+        kinds = self.model.feature_types if isinstance(X, np.ndarray) else None
+        matrix = DMatrix(X, missing=self.missing, enable_categorical=True, feature_types=kinds)
+        options = {"iteration_range": (0, self.rounds), "validate_features": False}
+        return self.model.predict(matrix, output_margin=self.margins, **options)
+
+    @classmethod
+    def refitter(cls, model: Any, stated: Objective) -> Refitter:
+        missing = stated.markers().get(None, np.nan)
+        return Refitter(partial(cls.refitted, model, missing=missing), takes_weights=True)
 
     @staticmethod
-    def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
+    def refitted(model: Any, X: Any, y: Any, weights: Any, missing: float = np.nan) -> Any:
         import xgboost
 
         kinds = model.feature_types if isinstance(X, np.ndarray) else None
-        rows = xgboost.DMatrix(X, y, weight=weights, enable_categorical=True, feature_types=kinds)
+        options = {"missing": missing, "enable_categorical": True, "feature_types": kinds}
+        rows = xgboost.DMatrix(X, y, weight=weights, **options)
         saved = json.loads(model.save_config())["learner"]
         booster, objective = saved["gradient_booster"], saved["objective"]
         settings = {"objective": objective.pop("name"), "booster": booster["name"], "verbosity": 0}
@@ -177,7 +205,19 @@ class XGBoostBooster(Booster):
                 "learning_rate": float(settings.pop("eta")),
             }
             settings |= own | roomier(own, {"lambda": settings["lambda"], "reg_lambda": 0})
-        return xgboost.train(settings, rows, MORE_TREES * model.num_boosted_rounds())
+        if signs := xgboost_signs(model):
+            settings["monotone_constraints"] = tuple(signs.get(i, 0) for i in range(rows.num_col()))
+        rounds = _best_rounds(model) or model.num_boosted_rounds()
+        return xgboost.train(settings, rows, MORE_TREES * rounds)
+
+
+def _best_rounds(booster: Any) -> int:
+    """An estimator stops at its best round, and so does its file. A booster does not: that is 0."""
+    is_linear = (
+        json.loads(booster.save_config())["learner"]["gradient_booster"]["name"] == "gblinear"
+    )
+    best = None if is_linear or not booster.attr("scikit_learn") else booster.attr("best_iteration")
+    return 0 if best is None else int(best) + 1
 
 
 class CatBoost(Booster):
@@ -190,19 +230,30 @@ class CatBoost(Booster):
         if not model.is_fitted():
             raise ValueError("This CatBoost model is not fitted yet. Train it first.")
         self.needs = needs_of(model) or Needs()
-        loss = model.get_all_params()["loss_function"]
+        loss, objective = catboost_loss(model)[0], objective_of(model) or Objective()
         classes = np.asarray(model.classes_)
-        if len(classes) or "CrossEntropy" in loss:
+        if objective.loss == "log_loss" or (len(classes) and objective.loss != "ranking"):
             multilabel = loss in ("MultiLogloss", "MultiCrossEntropy")
             known = classes if len(classes) else None
-            self.gives = Gives("classification", "probabilities", known, multilabel)
+            self.gives = Gives(
+                "classification", "probabilities", known, multilabel, False, objective
+            )
+            self.form = "Probability"
         else:
-            self.gives = Gives("regression")
+            self.gives = Gives("regression", objective=objective)
+            # As CatBoostRegressor answers, where a model from a file would give logarithms.
+            self.form = _CATBOOST_FORMS.get(loss, _RAW)
 
     def __call__(self, X: Any) -> Any:
-        if self.gives.task == "regression":
-            return self.model.predict(X)
-        return self.model.predict(X, prediction_type="Probability")
+        from catboost import CatBoost
+
+        return CatBoost.predict(self.model, X, prediction_type=self.form)
+
+    def as_version_1(self) -> Adapter | None:
+        """A file gave its raw scores."""
+        other = copy(self)
+        other.form, other.gives = _RAW, Gives("regression")
+        return other if self.form in _CATBOOST_FORMS.values() else None
 
     @staticmethod
     def refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
@@ -212,6 +263,9 @@ class CatBoost(Booster):
             type(model)(settings) if type(model).__name__ == "CatBoost" else type(model)(**settings)
         )
         categorical = model.get_cat_feature_indices() if model.is_fitted() else None
-        return fresh.set_params(allow_writing_files=False).fit(
+        fresh.set_params(allow_writing_files=False).fit(
             X, y, cat_features=settings.get("cat_features", categorical), sample_weight=weights
         )
+        if model.is_fitted() and _CATBOOST_THRESHOLD in (facts := model.get_metadata()):
+            fresh.get_metadata()[_CATBOOST_THRESHOLD] = facts[_CATBOOST_THRESHOLD]
+        return fresh

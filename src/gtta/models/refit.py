@@ -1,6 +1,6 @@
 """Teaches soft outputs to a model that learns only from rows with one label each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,14 +18,24 @@ def refit(
     weights: np.ndarray,
     classes: np.ndarray | None,
     seed: int,
+    quantiles: Sequence[float] = (),
 ) -> Any:
-    """A new model. `table` gives rows of the inputs. With `classes`, targets are probabilities."""
+    """A new model. `table` gives rows of the inputs.
+
+    With `classes`, targets are probabilities. With `quantiles`, they are those of one number.
+    """
     fit, takes_weights = refitter
     rng, rows = np.random.default_rng(seed), np.arange(len(targets))
     if classes is not None and targets.ndim == 2:
         # A soft label becomes a row for each likely class, and no class is lost.
         rows, codes = np.nonzero((targets > _LEAST_CHANCE) | (targets == targets.max(axis=0)))
         y, mass = classes[codes], (targets * weights)[rows, codes] + 1e-9
+    elif len(quantiles) > 1:
+        # A row for each quantile, with the share of the weight that makes it that quantile.
+        levels = np.sort(quantiles)
+        shares = np.diff([0, *(levels[1:] + levels[:-1]) / 2, 1])
+        y, mass = np.sort(targets, axis=1).ravel(), np.outer(weights.mean(axis=1), shares).ravel()
+        rows = rows.repeat(len(levels))
     else:
         y, mass = targets, weights.reshape(len(rows), -1).mean(axis=1)
         if classes is not None:

@@ -1,5 +1,6 @@
 """scikit-learn's estimators and pipelines, and whatever else has their methods."""
 
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +10,10 @@ from gtta.description import Gives, Needs
 from gtta.errors import require
 from gtta.models import boosters, sklearn_students
 from gtta.models.base import Adapter, Refitter, Save
-from gtta.models.sklearn_parts import declared_categories, last_step, unwrap
+from gtta.models.sklearn_objectives import objective_of, threshold_of
+from gtta.models.sklearn_parts import declared_categories, has_threshold, layers, unwrap
+from gtta.objective import Objective
 
-# These have a decision rule of their own, which their probabilities do not show.
-_OWN_RULE = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 _FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier")
 _METHODS = {"probabilities": "predict_proba", "logits": "decision_function"}
 
@@ -24,16 +25,26 @@ class Estimator(Adapter):
 
     def __init__(self, model: Any) -> None:
         super().__init__(model)
-        self.gives = _describe_output(model)
-        self.needs = _describe_input(model)
+        gives, self.needs = _describe_output(model), _describe_input(model)
+        objective = objective_of(model, list(range(self.needs.width or 0)))
+        task = "regression" if objective.loss == "ranking" else gives.task
+        self.gives = replace(gives, task=task, objective=objective)
 
     def __call__(self, X: Any) -> Any:
         result = getattr(self.model, _METHODS.get(self.gives.output or "", "predict"))(X)
         # The targets of a multi-output classifier, side by side.
         return np.hstack(result) if isinstance(self.gives.classes, list) else result
 
+    def as_version_1(self) -> Adapter | None:
+        """A model with a threshold gave votes."""
+        if not any(map(has_threshold, layers(self.model))):
+            return None
+        other, objective = copy(self), replace(self.gives.objective, threshold=None)
+        other.gives = replace(self.gives, output="labels", objective=objective)
+        return other
+
     @staticmethod
-    def refitter(model: Any) -> Refitter | None:
+    def refitter(model: Any, stated: Objective) -> Refitter | None:
         return sklearn_students.refitter(model) if _is_estimator(model) else None
 
     @staticmethod
@@ -63,7 +74,7 @@ def _describe_output(model: Any) -> Gives:
         return (
             Gives("classification", "probabilities") if hasattr(model, "predict_proba") else Gives()
         )
-    last = last_step(model)
+    *outer, last = layers(model)
     if isinstance(classes, list) and np.ndim(classes[0]) == 1:
         if not hasattr(model, "predict_proba"):
             raise TypeError("A classifier of several targets needs a predict_proba method.")
@@ -75,7 +86,9 @@ def _describe_output(model: Any) -> Gives:
     multilabel |= boosters.has_several_targets(last)
     pairwise = getattr(last, "decision_function_shape", None) == "ovo" and len(classes) > 2
     output = next((kind for kind, method in _METHODS.items() if hasattr(model, method)), "labels")
-    if type(last).__name__ in _OWN_RULE or (pairwise and output == "logits"):
+    if any(threshold_of(layer)[1] for layer in outer if has_threshold(layer)):
+        output = "logits"
+    elif pairwise and output == "logits":
         output = "labels"
     votes = type(last).__name__ in _FORESTS
     return Gives("classification", output, np.asarray(classes), multilabel, votes)

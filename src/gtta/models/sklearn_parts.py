@@ -7,35 +7,57 @@ import numpy as np
 
 from gtta.models import boosters
 
+_THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+# Each of their `estimators_` gets the same columns, and a chain's get more after those.
+_ENSEMBLES = (
+    *("MultiOutputRegressor", "MultiOutputClassifier", "RegressorChain", "ClassifierChain"),
+    *("OneVsRestClassifier", "BaggingRegressor", "BaggingClassifier"),
+)
 
-def declared_categories(step: Any, columns: list[Hashable]) -> Iterator[tuple[Hashable, list[str]]]:
-    """The columns that `step` reads as categories, each with the strings among its levels."""
+
+def steps_with_columns(step: Any, columns: list[Hashable]) -> Iterator[tuple[Any, list[Hashable]]]:
+    """Each estimator within `step`, with the user's column behind each of its own."""
     step = unwrap(step)
     if hasattr(step, "steps"):
         for _, part in step.steps:
             if part not in (None, "passthrough"):
-                yield from declared_categories(part, columns)
+                yield from steps_with_columns(part, columns)
                 columns = _columns_after(part, columns)
     elif hasattr(step, "transformers_"):
         for _, part, selection in step.transformers_:
-            yield from declared_categories(part, _selected(step, selection, columns))
-    elif hasattr(step, "categories_"):
-        for column, levels in zip(columns, step.categories_, strict=False):
-            yield column, [level for level in levels if isinstance(level, str)]
-    elif getattr(step, "is_categorical_", None) is not None:
-        yield from (
-            (c, []) for c, is_it in zip(columns, step.is_categorical_, strict=False) if is_it
-        )
-    elif type(step).__name__ == "CategoricalNB":
-        yield from ((column, []) for column in columns)
-    elif (needs := boosters.needs_of(step)) is not None:
-        yield from ((c, []) for place, c in enumerate(columns) if place in needs.categorical)
-    else:  # unions, and ensembles such as voting, stacking and calibration
-        parts = [part for _, part in getattr(step, "transformer_list", [])]
+            yield from steps_with_columns(part, _selected(step, selection, columns))
+    else:
+        yield step, columns
+        parts = [part for _, part in getattr(step, "transformer_list", [])] + members(step)
         parts += [c.estimator for c in getattr(step, "calibrated_classifiers_", [])[:1]]
-        parts += list(getattr(step, "named_estimators_", {}).values())
-        for part in parts:
-            yield from declared_categories(part, columns)
+        drawn = getattr(step, "estimators_features_", [range(len(columns))] * len(parts))
+        for part, places in zip(parts, drawn, strict=False):
+            yield from steps_with_columns(part, [columns[i] for i in places if i < len(columns)])
+
+
+def members(model: Any) -> list[Any]:
+    """The fitted models of an ensemble that could hold any kind."""
+    if hasattr(model, "named_estimators_"):
+        return [part for part in model.named_estimators_.values() if part != "drop"]
+    return list(model.estimators_) if type(model).__name__ in _ENSEMBLES else []
+
+
+def declared_categories(
+    model: Any, columns: list[Hashable]
+) -> Iterator[tuple[Hashable, list[str]]]:
+    """The columns that the model reads as categories, each with the strings among its levels."""
+    for step, own in steps_with_columns(model, columns):
+        if hasattr(step, "categories_"):
+            for column, levels in zip(own, step.categories_, strict=False):
+                yield column, [level for level in levels if isinstance(level, str)]
+        elif getattr(step, "is_categorical_", None) is not None:
+            yield from (
+                (c, []) for c, is_it in zip(own, step.is_categorical_, strict=False) if is_it
+            )
+        elif type(step).__name__ == "CategoricalNB":
+            yield from ((column, []) for column in own)
+        elif (needs := boosters.needs_of(step)) is not None:
+            yield from ((c, []) for place, c in enumerate(own) if place in needs.categorical)
 
 
 def _selected(transformer: Any, selection: Any, columns: list[Hashable]) -> list[Hashable]:
@@ -62,16 +84,36 @@ def _columns_after(step: Any, columns: list[Hashable]) -> list[Hashable]:
         return columns  # most steps without names work on each column in place
 
 
-def unwrap(model: Any, targets: bool = True) -> Any:
-    """The estimator within a freeze or a search, and with `targets` within a change of targets."""
+def has_threshold(model: Any) -> bool:
+    return type(model).__name__ in _THRESHOLDS
+
+
+def _wrapped(model: Any, fully: bool) -> Any:
     if type(model).__name__ == "FrozenEstimator":
-        return unwrap(model.estimator, targets)
-    for attribute in ("best_estimator_", "regressor_")[: 1 + targets]:
-        if hasattr(model, attribute):
-            return unwrap(getattr(model, attribute), targets)
-    return model
+        return model.estimator
+    if fully and has_threshold(model):
+        return getattr(model, "estimator_", model.estimator)
+    names = ("best_estimator_", "regressor_")[: 1 + fully]
+    return next((getattr(model, name) for name in names if hasattr(model, name)), None)
 
 
-def last_step(model: Any) -> Any:
-    model = unwrap(model)
-    return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
+def unwrap(model: Any, fully: bool = True) -> Any:
+    """The estimator within a freeze or a search. `fully`: also within a threshold or a link."""
+    inner = _wrapped(model, fully)
+    return model if inner is None else unwrap(inner, fully)
+
+
+def inner_step(model: Any) -> Any:
+    """The one estimator whose outputs this one hands on, or None."""
+    if (inner := _wrapped(model, fully=True)) is not None:
+        return inner
+    if type(model).__name__ in ("RFE", "RFECV", "SelfTrainingClassifier"):
+        return model.estimator_
+    return model.steps[-1][1] if hasattr(model, "steps") else None
+
+
+def layers(model: Any) -> Iterator[Any]:
+    """The model, and each estimator on the way to the one that predicts."""
+    while model is not None:
+        yield model
+        model = inner_step(model)

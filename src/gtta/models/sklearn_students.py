@@ -9,7 +9,7 @@ import numpy as np
 
 from gtta.models import boosters
 from gtta.models.base import Refitter
-from gtta.models.sklearn_parts import unwrap
+from gtta.models.sklearn_parts import has_threshold, unwrap
 from gtta.models.student_settings import NEUTRAL, roomier
 
 _STAGES, _STAGE_STEPS = (1, 0.5, 0.2, 0.05), 800  # shares of an MLP's own rate, and steps at each
@@ -18,7 +18,7 @@ _STAGES, _STAGE_STEPS = (1, 0.5, 0.2, 0.05), 800  # shares of an MLP's own rate,
 def refitter(model: Any) -> Refitter:
     from sklearn.utils.validation import has_fit_parameter
 
-    model = last = unwrap(model, targets=False)
+    model = last = unwrap(model, fully=False)
     while (inner := _fitted_inner(last)) is not None:
         last = inner
     within = getattr(last, "estimator", None)
@@ -28,10 +28,12 @@ def refitter(model: Any) -> Refitter:
 
 
 def _fitted_inner(model: Any) -> Any:
-    """The last step of a fitted pipeline, or the regressor behind a change of targets."""
+    """The last step of a fitted pipeline, or the estimator behind a threshold or a link."""
     is_pipeline = hasattr(model, "steps") and model.__sklearn_is_fitted__()
     inner = model.steps[-1][1] if is_pipeline else getattr(model, "regressor_", None)
-    return unwrap(inner, targets=False)
+    if has_threshold(model) and hasattr(model, "classes_"):
+        inner = getattr(model, "estimator_", model.estimator)
+    return unwrap(inner, fully=False)
 
 
 def _refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
@@ -41,10 +43,14 @@ def _refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
         if hasattr(model, "steps"):
             X = model[:-1].transform(X) if len(model) > 1 else X
             fresh.steps[-1] = model.steps[-1][0], _refitted(inner, X, y, weights)
+        elif has_threshold(model):
+            fresh.estimator_ = _refitted(inner, X, y, weights)
         else:
             changed = np.reshape(model.transformer_.transform(y.reshape(len(y), -1)), y.shape)
             fresh.regressor_ = _refitted(inner, X, changed, weights)
         return fresh
+    if boosters.CatBoost.accepts(model):
+        return boosters.CatBoost.refitted(model, X, y, weights)
     options = {} if weights is None else {"sample_weight": weights}
     is_network = hasattr(model, "coefs_") and getattr(model, "solver", None) in ("adam", "sgd")
     return (_annealed if is_network else _anew)(model, X, y, options)

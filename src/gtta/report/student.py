@@ -21,7 +21,7 @@ class DistillReport(Report):
     heads: ClassVar[dict[str, str]] = {"plain": "original", "tta": "teacher", "student": "student"}
 
     refusal: str | None = None  # why a copy of the original was handed out in the student's place
-    nearness: float | None = None  # its squared distance from the teacher ÷ the original's
+    nearness: float | None = None  # its distance from the teacher ÷ the original's
     saved: Path | None = None
 
     @classmethod
@@ -40,7 +40,7 @@ class DistillReport(Report):
 
     @property
     def advice(self) -> str:
-        return _ADVICE[self.verdict]
+        return super().advice if self.trades and not self.refusal else _ADVICE[self.verdict]
 
     @property
     def summary(self) -> str:
@@ -51,11 +51,11 @@ class DistillReport(Report):
         if self.student:
             doubt = ", which may be chance" * (self.student.verdict != "helps")
             change = f"changes the {self.metric} by {self.student}"
-            return f"In one pass, the student {change}{doubt}.{teacher}"
+            return f"In one pass, the student {change}{doubt}.{self._traded}{teacher}"
         text = "The student's gain was not measured. That takes validation inputs."
         if self.nearness is not None:
             text += (
-                f" On {self.inputs:,} held-out inputs, its squared distance from the teacher is "
+                f" On {self.inputs:,} inputs, its distance from the teacher is "
                 f"{self.nearness:.0%} of the original's."
             )
         return text

@@ -14,6 +14,7 @@ from gtta.errors import check_choice, require, some
 from gtta.evidence import Evidence
 from gtta.files.atomic import writing
 from gtta.plan import Plan
+from gtta.planning import UNCHECKED
 from gtta.tasks.mask_metrics import DICE
 
 _ADVICE = {
@@ -42,7 +43,9 @@ class Report:
     notes: tuple[str, ...] = ()
     metric: str | None = None
     change: Change | None = None  # from the plain model
-    beyond_temperature: Change | None = None  # from the plain model with a fitted temperature
+    beyond_temperature: Change | None = None  # from its best temperature and class biases
+    # The other metrics that are clearly worse, although the deciding one gains.
+    trades: dict[str, Change] = field(default_factory=dict)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     # As `scores`, for each input, where a metric is a mean over inputs.
     cases: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
@@ -54,9 +57,11 @@ class Report:
 
     @property
     def advice(self) -> str:
-        if self.change and self.plan.mixture.is_plain:
-            tempered = self.plan.mixture.steps[0].temperature != 1
-            return "Use one pass, with a temperature" if tempered else _ADVICE["no effect"]
+        if self.trades:
+            return f"A trade: better {self.metric}, but worse {' and '.join(self.trades)}"
+        if self.change and self.plan.mixture.is_plain and self.verdict != "hurts":
+            made = " and ".join(self.plan.mixture.adjustments)
+            return f"Use one pass, with {made}" if made else _ADVICE["no effect"]
         return _ADVICE[self.verdict]
 
     @property
@@ -74,16 +79,48 @@ class Report:
             return "The gain was not measured."
         if self.plan.mixture.is_plain:
             stays = "The plain model stays, at one pass"
-            if self.plan.mixture.steps[0].temperature == 1:
+            if not (made := " and ".join(self.plan.mixture.adjustments)):
                 return f"{stays}."
-            return f"{stays}, with a temperature that changes its {self.metric} by {self.change}."
+            return (
+                f"{stays}, with {made}: its {self.metric} changes by {self.change}.{self._traded}"
+            )
         text = f"{_OPENINGS[self.verdict]}: the {self.metric} changes by {self.change}."
+        text += self._traded
         if self.verdict == "unclear":
             text += " More labelled inputs would settle it."
         if beyond := self.beyond_temperature:
             free = Change(self.change.before, beyond.before, beyond.higher_is_better)
-            text += f" A temperature alone gives {free}; the views add {beyond}."
+            biases = ", with a bias for each class," * bool(self.plan.rival.scaling)
+            text += f" A temperature alone{biases} gives {free}; the views add {beyond}."
         return text
+
+    @property
+    def _traded(self) -> str:
+        if not self.trades:
+            return ""
+        who = "student" if self.student else "tta"
+        costs = (
+            f"the {name} goes from {self.scores[name]['plain']:.3g} to {self.scores[name][who]:.3g}"
+            for name in self.trades
+        )
+        return f" But that has a clear cost: {', and '.join(costs)}."
+
+    @property
+    def objective(self) -> str:
+        """What the model was trained for, or is assumed to have been."""
+        task = self.plan.task
+        if task.objective.given():
+            return f"The model's objective is {task.objective}."
+        return task.assumption and (
+            f"The model does not say its objective, so gtta assumed {task.assumption}. To state "
+            "another, pass objective=, or --objective."
+        )
+
+    @property
+    def remarks(self) -> list[str]:
+        """What stands right after the summary."""
+        unchecked = [UNCHECKED] * (self.plan.fingerprint is None)
+        return list(filter(None, (self.objective, *self.notes, *unchecked)))
 
     def to_dict(self) -> dict[str, Any]:
         """The report in types that JSON can hold."""
@@ -103,6 +140,8 @@ class Report:
                 "metric": self.metric,
                 "change": self.change.to_dict() if self.change else None,
                 "beyond_temperature": beyond.to_dict() if beyond else None,
+                "trades": {name: cost.to_dict() for name, cost in self.trades.items()},
+                "objective": self.plan.task.objective.to_dict() or None,
                 "scores": self.scores,
                 "dice_by_case": {who: x.tolist() for who, x in dice.items()} or None,
                 "passes": {"mean": self.passes, "most": mixture.passes},
@@ -110,18 +149,18 @@ class Report:
                 if self.seconds
                 else None,
                 "steps": steps,
+                "scaling": mixture.scaling and vars(mixture.scaling),
                 "options": dict(mixture.options),
                 "exits": [{"steps": n, "margin": margin} for n, margin in mixture.exits],
                 **self.plan.schema.describe(),
                 "restores": [{"damage": kind, "share": share} for kind, share in self._damage()],
-                "notes": list(self.notes),
+                "notes": self.remarks,
             }
         )
 
     def __str__(self) -> str:
-        opening = " ".join([self.summary, *self.notes])
         parts = [
-            _wrap(opening),
+            "\n".join(map(_wrap, [self.summary, *self.remarks])),
             self._table(),
             _wrap(self.cost),
             self._steps(),
@@ -231,6 +270,6 @@ def _wrap(text: str) -> str:
 def _without_nan(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -7,7 +7,8 @@ from gtta.arrays import to_numpy
 from gtta.description import Gives
 from gtta.errors import check_choice
 from gtta.tasks.base import Task
-from gtta.tasks.classification import Classification, sums_to_one
+from gtta.tasks.class_outputs import sums_to_one
+from gtta.tasks.classification import Classification
 from gtta.tasks.counting import Counting
 from gtta.tasks.detection import Detection
 from gtta.tasks.regression import Regression

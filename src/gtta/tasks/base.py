@@ -12,9 +12,11 @@ from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice
 from gtta.geometry import Route
+from gtta.objective import Objective
 from gtta.prediction import Prediction
-from gtta.tasks.metrics import Metric, from_function
+from gtta.tasks.metrics import GroundTruth, Metric, from_function
 from gtta.tasks.reducers import Kept, Outcome, Reducer, RunningMean
+from gtta.tasks.scaling import Scaling
 
 # From what a model returned to its soft output, in the library and on the device of an example.
 Reader = Callable[[Any, Array], Array]
@@ -24,13 +26,15 @@ class Task(ABC):
     """A task's options. Subclasses are frozen dataclasses, and `settle` fills in what is open."""
 
     name: ClassVar[str]
-    shown: ClassVar[tuple[str, ...]]  # the metrics of every report; the first is the default
+    shown: ClassVar[tuple[str, ...]]  # the metrics of every report
+    watched: ClassVar[tuple[str, ...]] = ()  # those that must not get worse unseen
     temperatures: ClassVar[np.ndarray] = np.ones(1)  # those that tuning may choose
     dense: ClassVar[tuple[bool, ...]] = (False,)  # whether it may have an output for each pixel
     teaches: ClassVar[bool] = True  # whether it can be distilled
     calibrates: ClassVar[bool] = True  # whether it has intervals or label sets
     compares: ClassVar[bool] = True  # whether two results have a squared distance
     combine: str
+    objective: Objective = Objective()
 
     @staticmethod
     def recognises(output: Any) -> bool:
@@ -72,6 +76,10 @@ class Task(ABC):
     ) -> Calibration:
         raise NotImplementedError
 
+    def with_objective(self, gives: Sequence[Gives]) -> Self:
+        """Settled for these models' objective, where it has none yet."""
+        return self
+
     def for_teaching(self) -> Self:
         """With the options under which an outcome holds all that `teach` needs."""
         return self
@@ -85,8 +93,8 @@ class Task(ABC):
         """The labels that axis 1 of a soft output stands for. None if it holds no probabilities."""
         return None
 
-    def distance(self, ours: np.ndarray, theirs: np.ndarray) -> float:
-        """The mean squared one, between two targets that `teach` gave for one input."""
+    def distance(self, ours: Any, theirs: Any) -> float:
+        """Between two results for one input: for arrays, the mean squared one."""
         return float(np.mean((ours - theirs) ** 2))
 
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
@@ -96,6 +104,10 @@ class Task(ABC):
     def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
         """True targets in the form that `teach` gives. `outputs` are the student's."""
         return targets, np.ones_like(targets)
+
+    def truth_weights(self, targets: np.ndarray) -> np.ndarray:
+        """How much each true target counts for a student, by the model's objective."""
+        return np.ones(targets.shape)
 
     def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
         """The mean over a batch, with its gradient. `covered`, if not None, marks what counts."""
@@ -114,8 +126,29 @@ class Task(ABC):
         """One pass's outputs in the inputs' own coordinates, and which were covered, or None."""
         return route.undo(outputs), route.covered and route.covered.beside(outputs)
 
+    @property
+    def own_metric(self) -> str:
+        """The name of the one that decides by default: the model's objective, where it has one."""
+        return self.shown[0]
+
+    @property
+    def assumption(self) -> str:
+        """What the model is taken to be trained for, in words. Empty if the task settles that."""
+        return ""
+
     def reported(self) -> list[Metric]:
-        return [self.metrics[name] for name in self.shown]
+        return [self.named_metric(name) for name in (self.own_metric, *self.shown)]
+
+    def watched_metrics(self) -> list[Metric]:
+        own = [self.own_metric] * bool(self.objective.given())
+        return [self.named_metric(name) for name in (*self.watched, *own) if name in self.metrics]
+
+    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+        """The likely cause, if the plain outputs and the labels cannot belong together.
+
+        `usual` are the model's outputs on ordinary inputs, or None.
+        """
+        return None
 
     def labelled(self, label_map: np.ndarray) -> np.ndarray:
         """Which pixels have a label, of labels with shape (channels, pixels)."""
@@ -158,6 +191,24 @@ class Task(ABC):
         """Outputs, of shape (passes, inputs, ...), as they enter the reducer."""
         return outputs
 
+    def rescaled(self, mean: Array, scaling: Scaling | None) -> Array:
+        """The mean of any mixture but the plain model itself, as it is handed out."""
+        return mean
+
+    @property
+    def takes_bias(self) -> bool:
+        """Whether tuning may fit a `Scaling`."""
+        return False
+
+    @property
+    def one_pass_scaling(self) -> Scaling | None:
+        """What even a plan of one plain pass does to the outputs."""
+        return None
+
+    def decide(self, soft: np.ndarray) -> np.ndarray:
+        """The place of each answer among the `choices`."""
+        raise NotImplementedError
+
     def margin(self, mean: Array) -> Array:
         """How far each input is from another of its `choices`."""
         raise NotImplementedError
@@ -183,15 +234,36 @@ class Task(ABC):
             return from_function(
                 metric, targets, *self.trial_outputs(targets), self.metric_arguments()
             )
-        check_choice("metric", metric or self.shown[0], self.metrics)
-        return self.metrics[metric or self.shown[0]]
+        if not metric and not self.objective.is_known:
+            raise ValueError(
+                f"The model's objective is {self.objective.loss}, which gtta does not know, so it "
+                "cannot judge a gain. Pass metric= (--metric), or state the nearest objective."
+            )
+        return self.named_metric(metric or self.own_metric)
 
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]: ...
+    def named_metric(self, name: str) -> Metric:
+        check_choice("metric", name, self.metrics)
+        return self.metrics[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        options = {own.name: getattr(self, own.name) for own in fields(self)}  # type: ignore[arg-type]
+        options.pop("objective", None)
+        return (
+            options | {"objective": self.objective.to_dict()} if self.objective.given() else options
+        )
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
+        if "objective" in saved:
+            saved = saved | {"objective": Objective.from_dict(saved["objective"])}
         return cls(**saved)
+
+
+def settled_objective(task: Task, gives: Sequence[Gives]) -> Objective:
+    """The task's own if it has one, as a saved plan's does. The schema keeps what is of columns."""
+    said = gives[0].objective
+    found = task.objective if task.objective.given() else said
+    return replace(found, link=found.link or said.link, monotone=None, missing=None)
 
 
 def fullest_bin(bins: np.ndarray) -> np.ndarray:

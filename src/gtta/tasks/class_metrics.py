@@ -1,83 +1,133 @@
 """Metrics on one-hot targets and probabilities, both with classes on axis 1."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
 import numpy as np
 
 from gtta.arrays import spread_over
-from gtta.tasks.metrics import Metric, per_input
+from gtta.tasks.metrics import Metric, Weights, per_input
+
+ClassWeights = str | tuple[float, ...] | None  # "balanced", or one for each class
+_Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for each input and target
 
 
 def _brier(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """With two classes only one is counted, as is the custom."""
-    return per_input(((targets - outputs) ** 2).sum(axis=1)) / (2 if targets.shape[1] == 2 else 1)
+    return ((targets - outputs) ** 2).sum(axis=1) / (2 if targets.shape[1] == 2 else 1)
 
 
 def _log_loss(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    return per_input(-np.log(np.maximum((targets * outputs).sum(axis=1), 1e-15)))
+    return -np.log(np.maximum((targets * outputs).sum(axis=1), 1e-15))
 
 
-def _correct(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    return per_input(targets.argmax(axis=1) == outputs.argmax(axis=1))
+def likeliest(soft: np.ndarray, threshold: float | None = None) -> np.ndarray:
+    """The place of the class that is chosen. `argmax` is slow for two classes and many pixels."""
+    if soft.shape[1] != 2:
+        return soft.argmax(axis=1)
+    second = soft[:, 1] > soft[:, 0] if threshold is None else soft[:, 1] >= threshold
+    return second.astype(np.intp)
 
 
-def _one_against_rest(targets: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A column for each class that some inputs have and some lack; of two, the second alone."""
-    first = 1 if targets.shape[1] == 2 else 0
-    true = targets[:, first:].reshape(len(targets), -1) > 0.5
-    mixed = true.any(axis=0) & ~true.all(axis=0)
-    return true[:, mixed], outputs[:, first:].reshape(len(outputs), -1)[:, mixed]
+def decisions(outputs: np.ndarray, threshold: float | None = None) -> np.ndarray:
+    classes = spread_over(np.arange(outputs.shape[1]), outputs.ndim - 1)
+    return likeliest(outputs, threshold)[:, None] == classes
 
 
-def likeliest(soft: np.ndarray) -> np.ndarray:
-    """`argmax` over the classes, which is slow where they are few and the pixels many."""
-    return (soft[:, 1] > soft[:, 0]).astype(np.intp) if soft.shape[1] == 2 else soft.argmax(axis=1)
+def weights_of(codes: np.ndarray, class_weights: ClassWeights) -> np.ndarray:
+    """Of true classes, given by their places as (inputs, [targets])."""
+    if class_weights != "balanced":
+        return np.ones(codes.shape) if class_weights is None else np.take(class_weights, codes)
+    columns = codes.reshape(len(codes), -1).T
+    weights = np.transpose([1 / np.bincount(column)[column] for column in columns])
+    return (weights / weights.mean(axis=0)).reshape(codes.shape)
 
 
-def decisions(outputs: np.ndarray) -> np.ndarray:
-    return likeliest(outputs)[:, None] == spread_over(np.arange(outputs.shape[1]), outputs.ndim - 1)
+def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric:
+    def least_squares(targets: np.ndarray, outputs: np.ndarray, groups: Any) -> tuple[Any, Any]:
+        """Log loss is least where squared loss is, and that is far steadier on a few inputs."""
+        weights = weights_of(likeliest(targets), class_weights)[:, None] if class_weights else 1
+        return targets - outputs, weights
+
+    def with_classes(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return np.stack([loss(targets, outputs), likeliest(targets)], axis=1)
+
+    def pooling(records: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+        weights = weights_of(records[:, 1].astype(int), class_weights) + 1e-300
+        return per_input(records[:, 0] * weights) / per_input(weights), per_input(weights)
+
+    metric = partial(Metric, power=1, least_squares=least_squares)
+    if class_weights is None:
+        return metric(label, lambda targets, outputs: per_input(loss(targets, outputs)))
+    return metric(f"weighted {label}", with_classes, pooling=pooling)
 
 
-def _roc_auc(targets: np.ndarray, outputs: np.ndarray) -> float:
-    from scipy.stats import rankdata
+def _of_ranks(label: str, name: str) -> Metric:
+    """One class against the rest, for each that some inputs have and some lack."""
 
-    true, scores = _one_against_rest(targets, outputs)
-    if not true.size:
-        return np.nan
-    positives = true.sum(axis=0)
-    wins = (rankdata(scores, axis=0) * true).sum(axis=0) - positives * (positives + 1) / 2
-    return float(np.mean(wins / (positives * (len(true) - positives))))
+    def score(targets: np.ndarray, outputs: np.ndarray, weights: Weights) -> float:
+        from sklearn import metrics
 
+        first = int(targets.shape[1] == 2)
+        true, scores = (x[:, first:].reshape(len(x), -1) for x in (targets > 0.5, outputs))
+        if not (mixed := true.any(axis=0) & ~true.all(axis=0)).any():
+            return np.nan
+        true, scores = true[:, mixed].squeeze(), scores[:, mixed].squeeze()
+        return getattr(metrics, name)(true, scores, sample_weight=weights)
 
-def _average_precision(targets: np.ndarray, outputs: np.ndarray) -> float:
-    from sklearn.metrics import average_precision_score
-
-    true, scores = _one_against_rest(targets, outputs)
-    return average_precision_score(true.squeeze(), scores.squeeze()) if true.size else np.nan
+    return Metric.on_all(label, score, higher_is_better=True)
 
 
-def _f1(targets: np.ndarray, outputs: np.ndarray) -> float:
-    true, chosen = _one_against_rest(targets, decisions(outputs))
-    if not true.size:
-        return np.nan
-    return float(np.mean(2 * (true & chosen).sum(axis=0) / (true.sum(axis=0) + chosen.sum(axis=0))))
+def _of_decisions(
+    label: str, name: str, measure: Callable[..., np.ndarray], all_classes: bool = False
+) -> Metric:
+    """The mean over the classes that occur. Of two, only the second counts, as is the custom."""
+
+    def total(records: np.ndarray, weights: Weights = None) -> float:
+        from sklearn import metrics
+
+        # scikit-learn's checks cost more than its sums, so each distinct pair is passed once.
+        true, chosen, scored = (records[:, part].ravel() for part in range(3))
+        size = max(true.max(), chosen.max()) + 1
+        seen, places = np.unique(true * size + chosen, return_inverse=True)
+        each = None if weights is None else weights.repeat(len(true) // len(weights))
+        if not len(labels := np.unique(true if all_classes else true[scored > 0])):
+            return np.nan
+        options = {"labels": labels, "average": "macro", "zero_division": 0}
+        return getattr(metrics, name)(
+            *np.divmod(seen, size), sample_weight=np.bincount(places, each), **options
+        )
+
+    return Metric(label, measure, True, total=total, takes_weights=True)
 
 
-def _balanced_accuracy(targets: np.ndarray, outputs: np.ndarray) -> float:
-    counts = targets.sum(axis=0)
-    return float(
-        np.mean((targets * decisions(outputs)).sum(axis=0)[counts > 0] / counts[counts > 0])
-    )
+@lru_cache(16)
+def metrics_for(
+    threshold: float | None = None, class_weights: ClassWeights = None
+) -> dict[str, Metric]:
+    def correct(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return per_input(likeliest(targets) == likeliest(outputs, threshold))
 
+    def decided(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The true and the chosen class, numbered through all targets, and whether it is scored."""
+        count = targets.shape[1]
+        true, chosen = (
+            x.reshape(len(x), -1) for x in (likeliest(targets), likeliest(outputs, threshold))
+        )
+        starts = count * np.arange(true.shape[1])
+        return np.stack([true + starts, chosen + starts, (true > 0) | (count != 2)], axis=1)
 
-METRICS = {
-    "squared_loss": Metric("squared loss", _brier, power=1),
-    "accuracy": Metric("accuracy", _correct, higher_is_better=True, power=1),
-    "roc_auc": Metric.on_all("AUC", _roc_auc, higher_is_better=True),
-    "log_loss": Metric("log loss", _log_loss, power=1),
-    "average_precision": Metric.on_all(
-        "average precision", _average_precision, higher_is_better=True
-    ),
-    "balanced_accuracy": Metric.on_all(
-        "balanced accuracy", _balanced_accuracy, higher_is_better=True
-    ),
-    "f1": Metric.on_all("F1", _f1, higher_is_better=True),
-}
+    losses = {"squared_loss": ("squared loss", _brier), "log_loss": ("log loss", _log_loss)}
+    weighted = {f"weighted_{name}": _loss(*x, class_weights) for name, x in losses.items()}
+    return {
+        **{name: _loss(*loss) for name, loss in losses.items()},
+        **(weighted if class_weights else {}),
+        "accuracy": Metric("accuracy", correct, higher_is_better=True, power=1),
+        "roc_auc": _of_ranks("AUC", "roc_auc_score"),
+        "average_precision": _of_ranks("average precision", "average_precision_score"),
+        "balanced_accuracy": _of_decisions("balanced accuracy", "recall_score", decided, True),
+        "f1": _of_decisions("F1", "f1_score", decided),
+        "recall": _of_decisions("recall", "recall_score", decided),
+        "precision": _of_decisions("precision", "precision_score", decided),
+    }

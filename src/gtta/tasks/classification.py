@@ -3,26 +3,30 @@
 Independent labels are targets of two classes each, so one set of arithmetic serves every case.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from gtta.arrays import Array, is_tensor, like, namespace, spread_over, to_numpy
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
+from gtta.objective import Objective
 from gtta.prediction import Prediction
-from gtta.tasks.base import Reader, Task, as_labels, fullest_bin
-from gtta.tasks.class_metrics import METRICS, likeliest
-from gtta.tasks.metrics import Metric, per_input
+from gtta.tasks import mistakes
+from gtta.tasks.base import Reader, Task, as_labels, fullest_bin, settled_objective
+from gtta.tasks.class_metrics import likeliest, metrics_for, weights_of
+from gtta.tasks.class_outputs import check_probabilities, kind_of_output, softmax, width, yes_or_no
+from gtta.tasks.metrics import GroundTruth, Metric, per_input
 from gtta.tasks.reducers import Outcome
+from gtta.tasks.scaling import Scaling
 
 OUTPUTS = ("probabilities", "logits", "labels")
-_SLACK = 0.02  # half precision, and printed digits, can be this far from summing to 1
+_LOSSES = (None, "squared", "log_loss")
+_MOST_RANKED = 20  # classes, up to which the AUC is watched. Its interval is slow for more
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Classification(Task):
 
     name = "classification"
     shown: ClassVar[tuple[str, ...]] = ("squared_loss", "accuracy", "roc_auc", "log_loss")
+    watched = ("recall", "precision", "roc_auc", "accuracy", "balanced_accuracy")
     temperatures = 2 ** (np.arange(-6, 17) / 4)
 
     _: KW_ONLY
@@ -45,6 +50,7 @@ class Classification(Task):
     classes: Any = None
     combine: str = "mean"
     output: str | None = None
+    objective: Objective = field(default=Objective(), repr=False)
 
     def __post_init__(self) -> None:
         check_choice("combine", self.combine, ("mean", "median", "vote"))
@@ -52,7 +58,30 @@ class Classification(Task):
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        return METRICS
+        return metrics_for(self.objective.threshold, self.objective.class_weights)
+
+    @property
+    def own_metric(self) -> str:
+        name = "log_loss" if self.objective.loss == "log_loss" else "squared_loss"
+        return f"weighted_{name}" if self.objective.class_weights else name
+
+    @property
+    def assumption(self) -> str:
+        return "squared loss, with no class weights and no threshold of its own"
+
+    def reported(self) -> list[Metric]:
+        """Class weights and thresholds are set for the sake of recall and precision."""
+        is_set = bool(self.objective.class_weights or self.objective.threshold)
+        return [*super().reported(), *map(self.named_metric, ("recall", "precision") * is_set)]
+
+    def watched_metrics(self) -> list[Metric]:
+        left_out = self.metrics.get("roc_auc") if len(self.classes) > _MOST_RANKED else None
+        return [metric for metric in super().watched_metrics() if metric != left_out]
+
+    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+        if outputs.ndim > 2:
+            return None
+        return mistakes.of_names(likeliest(truth.targets), self.decide(outputs), self.classes)
 
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         arrays = [to_numpy(result) for result in outputs]
@@ -64,18 +93,45 @@ class Classification(Task):
             task = replace(task, multilabel=True)
         silent = [array for said, array in zip(gives, arrays, strict=True) if not said.output]
         if silent and not task.output:
-            kind, *others = {_kind_of_output(array, task.multilabel) for array in silent}
+            kind, *others = {kind_of_output(array, task.multilabel) for array in silent}
             if others:
                 raise ValueError(
                     f"Some models of the list give {kind} and some {others[0]}. Make them alike "
                     "or, if they are, say which with output=."
                 )
             task = replace(task, output=kind)
-        return replace(task, classes=task._find_classes(gives, arrays))
+        return replace(task, classes=task._find_classes(gives, arrays)).with_objective(gives)
+
+    def with_objective(self, gives: Sequence[Gives]) -> Self:
+        return replace(self, objective=self._for_classes(settled_objective(self, gives)))
+
+    def _for_classes(self, objective: Objective) -> Objective:
+        """With a weight for each class in order, or None where they are all alike."""
+        weights, classes = objective.class_weights, self.choices.tolist()
+        if objective.link or (objective.is_known and objective.loss not in _LOSSES):
+            raise ValueError(f"The task is {self.name}, but the objective is {objective}.")
+        if True in self.dense and (weights or objective.threshold is not None):
+            raise ValueError(f"Class weights and a threshold are not for {self.name}.")
+        if objective.threshold is not None and len(classes) != 2:
+            raise ValueError(f"A threshold is for two classes, and there are {len(classes)}.")
+        if isinstance(weights, Mapping):
+            # A command gives every label as text.
+            places = {key: place for place, x in enumerate(classes) for key in (str(x), x)}
+            if unknown := [label for label in weights if label not in places]:
+                raise ValueError(
+                    f"class_weights names {some(unknown)}, and the classes are {some(classes, 10)}."
+                )
+            by_place = {places[label]: float(weight) for label, weight in weights.items()}
+            weights = tuple(by_place.get(place, 1.0) for place in range(len(classes)))
+        if isinstance(weights, tuple):
+            if len(weights) != len(classes):
+                raise ValueError(f"There are {len(classes)} classes but {len(weights)} weights.")
+            weights = weights if len(set(weights)) > 1 else None
+        return replace(objective, class_weights=weights)
 
     def _find_classes(self, gives: Sequence[Gives], arrays: list[np.ndarray]) -> np.ndarray:
         if self.multilabel:
-            return np.asarray(range(_width(arrays[0])) if self.classes is None else self.classes)
+            return np.asarray(range(width(arrays[0])) if self.classes is None else self.classes)
         lists = [s.classes if isinstance(s.classes, list) else [s.classes] for s in gives]
         own = [classes for targets in lists for classes in targets if classes is not None]
         if own:
@@ -84,7 +140,7 @@ class Classification(Task):
         if self.classes is not None:
             return np.asarray(self.classes)
         if self.output != "labels":
-            return np.arange(max(_width(arrays[0]), 2))
+            return np.arange(max(width(arrays[0]), 2))
         seen = np.unique(np.concatenate(arrays))
         return np.array([0, 1], seen.dtype) if set(seen.tolist()) <= {0, 1} else seen
 
@@ -98,18 +154,18 @@ class Classification(Task):
                 return like(self._one_hot(labels, "The model returned"), example)
             scores = like(result, example)
             if output == "probabilities":
-                _check_probabilities(scores)
+                check_probabilities(scores)
             if isinstance(gives.classes, list):
                 return self._of_several_targets(scores, gives.classes)
             if self.multilabel:
-                return _yes_or_no(scores if scores.ndim > 1 else scores[:, None], output)
+                return yes_or_no(scores if scores.ndim > 1 else scores[:, None], output)
             if (
-                _width(scores) == 1
+                width(scores) == 1
                 and len(self.classes if gives.classes is None else gives.classes) == 2
             ):
-                scores = _yes_or_no(scores[:, 0] if scores.ndim > 1 else scores, output)
+                scores = yes_or_no(scores[:, 0] if scores.ndim > 1 else scores, output)
             elif output == "logits":
-                scores = _softmax(scores, axis=1)
+                scores = softmax(scores, axis=1)
             return self._in_order(scores, gives.classes)
 
         return read
@@ -126,7 +182,7 @@ class Classification(Task):
         expected = len(self.classes if own is None else own)
         if scores.ndim < 2 or scores.shape[1] != expected:
             raise ValueError(
-                f"The model gives {_width(scores)} outputs for each input, but there are "
+                f"The model gives {width(scores)} outputs for each input, but there are "
                 f"{expected} classes: {some(self.classes)}."
             )
         if own is None or np.array_equal(own, self.classes):
@@ -175,24 +231,45 @@ class Classification(Task):
         if self.combine == "vote":
             classes = like(spread_over(np.arange(outputs.shape[2]), outputs.ndim - 2), outputs)
             # Adding 0 × outputs keeps a pass that was not finite from getting a vote.
-            return like(xp.argmax(outputs, axis=2, keepdims=True) == classes, outputs) + 0 * outputs
+            chosen = xp.argmax(self._tilted(outputs, 2, 1), axis=2, keepdims=True)
+            return like(chosen == classes, outputs) + 0 * outputs
         if (temperatures == 1).all():
             return outputs
         exponents = like(spread_over(1 / temperatures, outputs.ndim), outputs)
-        logs = xp.log(xp.abs(outputs) + 1e-12) * exponents
+        # Around the threshold, so that a temperature changes no decision.
+        logs = xp.log(self._tilted(xp.abs(outputs) + 1e-12, 2, 1)) * exponents
         if is_tensor(logs):
-            return logs.softmax(2)
+            return self._tilted(logs.softmax(2), 2, -1)
         powers = np.exp(logs)
-        return powers / np.einsum("pic...->pi...", powers)[:, :, None]
+        return self._tilted(powers / np.einsum("pic...->pi...", powers)[:, :, None], 2, -1)
+
+    def _tilted(self, soft: Array, axis: int, power: int) -> Array:
+        """Probabilities with the threshold moved to one half, or with a power of -1 moved back."""
+        if self.objective.threshold is None:
+            return soft
+        xp, threshold = namespace(soft), float(np.clip(self.objective.threshold, 1e-9, 1 - 1e-9))
+        first, second = xp.unstack(soft, axis=axis)
+        second = second * ((1 - threshold) / threshold) ** power
+        return xp.stack([first, second], axis=axis) / xp.expand_dims(first + second, axis=axis)
+
+    def rescaled(self, mean: Array, scaling: Scaling | None) -> Array:
+        return scaling(mean) if scaling else mean
+
+    @property
+    def takes_bias(self) -> bool:
+        return True not in self.dense and self.combine != "vote"
+
+    def decide(self, soft: np.ndarray) -> np.ndarray:
+        return likeliest(soft, self.objective.threshold)
 
     def margin(self, mean: Array) -> Array:
         xp = namespace(mean)
-        ranked = xp.sort(mean, axis=1)
+        ranked = xp.sort(self._tilted(mean, 1, 1), axis=1)
         gaps = ranked[:, -1] - (ranked[:, -2] if mean.shape[1] > 1 else 0)
         return xp.min(gaps.reshape((len(gaps), -1)), axis=1)
 
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
-        return fullest_bin(outputs.argmax(axis=2))
+        return fullest_bin(self._tilted(outputs, 2, 1).argmax(axis=2))
 
     def magnified(self, soft: np.ndarray, floor: float) -> np.ndarray:
         return np.log(np.abs(soft) + floor)
@@ -213,7 +290,8 @@ class Classification(Task):
         self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
     ) -> Calibration:
         true = targets[:, 1] if self.multilabel else targets
-        return Calibration.of_classes(true, self.finish(outcome).mean, self.multilabel)
+        mean = self.finish(outcome).mean
+        return Calibration.of_classes(true, mean, self.multilabel, self.objective.threshold)
 
     def for_another_model(self) -> Self:
         return replace(self, output=None)
@@ -225,6 +303,10 @@ class Classification(Task):
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
         return outcome.mean, 1 - outcome.std
 
+    def truth_weights(self, targets: np.ndarray) -> np.ndarray:
+        weights = weights_of(likeliest(targets), self.objective.class_weights)
+        return np.broadcast_to((weights / weights.mean())[:, None], targets.shape)
+
     def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
         """The paper's Eq. 1."""
         mass = like(np.multiply(targets, weights), outputs) * (1 if covered is None else covered)
@@ -234,19 +316,24 @@ class Classification(Task):
         return {}
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
-        return likeliest(soft) if self.multilabel else self.classes[likeliest(soft)]
+        return self.decide(soft) if self.multilabel else self.classes[self.decide(soft)]
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         positive = [lambda soft: soft[:, 1]] if self.multilabel or len(self.classes) == 2 else []
         return [*positive, lambda soft: soft, self._value]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"classes": self.classes.tolist(), "dtype": self.classes.dtype.str}
+        return super().to_dict() | {
+            "classes": self.classes.tolist(),
+            "dtype": self.classes.dtype.str,
+        }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         options = {key: value for key, value in saved.items() if key != "dtype"}
-        return replace(cls(**options), classes=np.array(saved["classes"], saved["dtype"]))
+        return replace(
+            super().from_dict(options), classes=np.array(saved["classes"], saved["dtype"])
+        )
 
 
 _YES_OR_NO = Classification(classes=np.arange(2))
@@ -254,59 +341,3 @@ _YES_OR_NO = Classification(classes=np.arange(2))
 
 def _all_yes_or_no(classes: Any) -> bool:
     return isinstance(classes, list) and all(set(own.tolist()) <= {0, 1} for own in classes)
-
-
-def _width(scores: Array) -> int:
-    return scores.shape[1] if scores.ndim > 1 else 1
-
-
-def sums_to_one(scores: np.ndarray) -> bool:
-    if scores.dtype.kind != "f" or _width(scores) < 2:
-        return False
-    return not ((scores < 0).any() or (np.abs(scores.sum(axis=1) - 1) > _SLACK).any())
-
-
-def _kind_of_output(scores: np.ndarray, multilabel: bool) -> str:
-    if scores.dtype.kind != "f" and (
-        multilabel or _width(scores) == 1 or scores.dtype.kind in "OUS"
-    ):
-        return "labels"
-    if (scores < 0).any() or (scores > 1 + 1e-6).any():
-        if _width(scores) == 1 and (scores == np.rint(scores)).all() and len(np.unique(scores)) > 1:
-            raise ValueError(
-                "The model returns whole numbers, which could be labels or logits. Pass "
-                "output='labels' or output='logits'."
-            )
-        return "logits"
-    if multilabel or _width(scores) == 1 or sums_to_one(scores.astype(float)):
-        return "probabilities"
-    raise ValueError(
-        "The model's outputs lie between 0 and 1 but do not sum to 1. Pass output='logits', or "
-        "task=gtta.Classification(multilabel=True) if each is a probability of its own."
-    )
-
-
-def _check_probabilities(scores: Array) -> None:
-    if (scores.min() < -_SLACK) | (scores.max() > 1 + _SLACK):
-        finite = to_numpy(scores[namespace(scores).isfinite(scores)])
-        if finite.min(initial=0) < -_SLACK or finite.max(initial=0) > 1 + _SLACK:
-            raise ValueError(
-                "The model's outputs were taken for probabilities, but some now lie outside 0 to "
-                "1. If they are logits, pass output='logits'."
-            )
-
-
-def _softmax(logits: Array, axis: int) -> Array:
-    if is_tensor(logits):
-        return logits.softmax(axis)
-    with np.errstate(invalid="ignore"):
-        return softmax(logits, axis)
-
-
-def _yes_or_no(scores: Array, output: str | None) -> Array:
-    xp = namespace(scores)
-    if output == "logits":
-        return _softmax(
-            xp.stack([xp.zeros_like(scores), xp.clip(scores, -700.0, 700.0)], axis=1), axis=1
-        )
-    return xp.stack([1 - scores, scores], axis=1)

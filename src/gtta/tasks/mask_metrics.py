@@ -73,7 +73,9 @@ def _at_best_threshold(label: str, score: Score) -> Metric:
 
 
 METRICS = {
-    **{name: class_metrics.METRICS[name] for name in ("squared_loss", "accuracy", "log_loss")},
+    **{
+        name: class_metrics.metrics_for()[name] for name in ("squared_loss", "accuracy", "log_loss")
+    },
     "dice": Metric(DICE, _dice, higher_is_better=True, power=1),
     **{name: _pooled(*score) for name, score in _SCORES.items()},
     **{f"best_{name}": _at_best_threshold(*score) for name, score in _SCORES.items()},

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,6 +37,8 @@ class ObjectTask(Task):
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is {self.name}.")
+        if gives[0].objective.given():
+            raise ValueError(f"An objective is for classes and numbers, not for {self.name}.")
         if not all(self.recognises(sample[0]) for sample in outputs):
             raise ValueError(f"The task is {self.name}, which needs {self.models}.")
         return self
@@ -68,9 +69,6 @@ class ObjectTask(Task):
 
     def trial_outputs(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return targets, np.roll(targets, 1)
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)  # type: ignore[call-overload]
 
 
 class _Listed(Reducer):

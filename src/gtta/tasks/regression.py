@@ -1,48 +1,29 @@
-"""Regression. The soft output is (inputs,), or (inputs, targets)."""
+"""Regression. The soft output is (inputs,), or (inputs, targets or quantiles)."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, like, to_numpy
+from gtta.arrays import Array, like, namespace, to_numpy
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
+from gtta.objective import Objective
 from gtta.prediction import Prediction
-from gtta.tasks.base import Reader, Task, as_labels, fullest_bin
-from gtta.tasks.metrics import Metric, per_input
+from gtta.tasks import mistakes, regression_metrics
+from gtta.tasks.base import Reader, Task, as_labels, fullest_bin, settled_objective
+from gtta.tasks.metrics import GroundTruth, Metric, per_input
+from gtta.tasks.ranking_metrics import ndcg
 from gtta.tasks.reducers import Outcome
-
-
-def _squared(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    return per_input((targets - outputs) ** 2)
-
-
-def _squared_log(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    if targets.min() < 0:
-        raise ValueError(f"metric='rmsle' needs targets of 0 or more, and y has {targets.min():g}.")
-    return _squared(np.log1p(targets), np.log1p(np.maximum(outputs, 0)))
-
-
-def _r2(targets: np.ndarray, outputs: np.ndarray) -> float:
-    variances = np.maximum(targets.var(axis=0), 1e-300)
-    return float(1 - np.mean((targets - outputs) ** 2 / variances))
-
-
-METRICS = {
-    "squared_loss": Metric("squared loss", _squared, power=1),
-    "rmse": Metric("RMSE", _squared, power=0.5),
-    "mae": Metric("MAE", lambda targets, outputs: per_input(np.abs(targets - outputs)), power=1),
-    "rmsle": Metric("RMSLE", _squared_log, power=0.5),
-    "r2": Metric.on_all("R²", _r2, higher_is_better=True),
-}
+from gtta.tasks.scaling import Scaling
 
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """Options for a regressor.
+    """Options for a regressor or a ranker.
 
     Args:
         combine: "mean" or "median" of the passes.
@@ -51,38 +32,88 @@ class Regression(Task):
     """
 
     name = "regression"
-    shown = ("squared_loss", "rmse", "mae")
+    shown = ("squared_loss", "rmse", "mae", "bias")
     dense = (False, True)
 
     _: KW_ONLY
     combine: str = "mean"
     spread: Any = None
+    objective: Objective = field(default=Objective(), repr=False)
 
     def __post_init__(self) -> None:
         check_choice("combine", self.combine, ("mean", "median"))
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        if np.size(self.spread) == 1:
-            return METRICS
-        # Otherwise the target with the largest numbers would decide alone.
-        return METRICS | {"squared_loss": Metric("scaled squared loss", self._scaled_loss, power=1)}
+        own = regression_metrics.metrics_for(self.objective, tuple(np.ravel(self.spread).tolist()))
+        return own | {"ndcg": ndcg()}
 
-    def _scaled_loss(self, targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-        return _squared(self.scaled(targets), self.scaled(outputs))
+    def named_metric(self, name: str) -> Metric:
+        cut = re.fullmatch(r"ndcg@([1-9]\d*)", str(name))
+        return ndcg(int(cut[1])) if cut else super().named_metric(name)
+
+    @property
+    def ranks(self) -> bool:
+        return self.objective.loss == "ranking"
+
+    @property
+    def own_metric(self) -> str:
+        return "ndcg" if self.ranks else regression_metrics.own_metric(self.objective)
+
+    @property
+    def assumption(self) -> str:
+        return "squared loss, so that it predicts the mean"
+
+    def reported(self) -> list[Metric]:
+        """A ranker's scores are on no scale that an error could be measured on."""
+        return [ndcg(), ndcg(5), ndcg(10)] if self.ranks else super().reported()
+
+    def watched_metrics(self) -> list[Metric]:
+        if self.ranks:
+            return self.reported()
+        names = ["rmse", "mae"] * self.objective.predicts_mean
+        names += ["bias"] * bool(self.objective.predicts_mean or self.objective.quantiles)
+        return [*map(self.named_metric, names), *super().watched_metrics()]
+
+    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+        if self.ranks or not self.objective.is_known:
+            return None
+        return mistakes.of_scale(truth.targets, outputs, usual, self.objective.quantiles)
 
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is regression.")
-        sample = to_numpy(outputs[0])
+        sample, objective = to_numpy(outputs[0]), settled_objective(self, gives)
         if sample.dtype.kind not in "fiub":
             raise TypeError(
                 f"The task is regression, but the model returns {some(sample.ravel(), 2)}."
             )
+        if objective.class_weights or objective.threshold or objective.loss == "log_loss":
+            raise ValueError(f"The task is regression, but the objective is {objective}.")
+        if len(levels := objective.quantiles or ()) > 1 and sample.shape[1:] != (len(levels),):
+            raise ValueError(
+                f"The objective has {len(levels)} quantiles, but the model's outputs have shape "
+                f"{sample.shape}. It must give a column for each."
+            )
         columns = sample.reshape((len(sample), -1) if sample.ndim < 3 else (-1, 1))  # maps get one
         spread = np.ma.masked_invalid(columns.astype(float)).std(axis=0)
-        spread = np.where(spread.filled(0) > 0, spread.filled(1), 1)
-        return self if self.spread is not None else replace(self, spread=spread.tolist())
+        spread = np.where(spread.filled(0) > 0, spread.filled(1), 1).tolist()
+        return replace(
+            self, spread=spread if self.spread is None else self.spread, objective=objective
+        )
+
+    def with_objective(self, gives: Sequence[Gives]) -> Self:
+        return replace(self, objective=settled_objective(self, gives))
+
+    @property
+    def one_pass_scaling(self) -> Scaling | None:
+        return Scaling() if len(self.objective.quantiles or ()) > 1 else None
+
+    def rescaled(self, mean: Array, scaling: Scaling | None) -> Array:
+        """Quantiles that cross are put in order, which cannot raise their summed loss."""
+        if not self.one_pass_scaling:
+            return mean
+        return np.sort(mean, axis=1)[:, np.argsort(np.argsort(self.objective.quantiles))]
 
     def reader(self, gives: Gives) -> Reader:
         def read(result: Any, example: Array) -> Array:
@@ -98,6 +129,8 @@ class Regression(Task):
             raise ValueError(f"The task is regression, so y must hold numbers: {error}") from None
         if len(gaps := np.flatnonzero(~np.isfinite(per_input(targets)))):
             raise ValueError(f"y is missing or not finite at inputs {some(gaps)}.")
+        if self.one_pass_scaling and targets.ndim == 1:  # every quantile is of the one target
+            return targets[:, None].repeat(len(self.objective.quantiles), axis=1)
         return targets
 
     def scaled(self, soft: np.ndarray) -> np.ndarray:
@@ -125,7 +158,11 @@ class Regression(Task):
     def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
         mass = like(weights, outputs) * (1 if covered is None else covered)
         errors = (outputs - like(targets, outputs)) / like(np.array(self.spread), outputs)
-        return (mass * errors**2).sum() / (mass.sum() + 1e-30)
+        losses = errors**2  # which is least at the mean, as every deviance is
+        if self.objective.loss in ("quantile", "absolute", "huber"):
+            levels = like(np.array(self.objective.quantiles or [0.5]), outputs)
+            losses = namespace(outputs).maximum(-levels * errors, (1 - levels) * errors)
+        return (mass * losses).sum() / (mass.sum() + 1e-30)
 
     def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths:
         return Widths.fit(outcome.mean, outcome.std, targets)
@@ -133,11 +170,15 @@ class Regression(Task):
     def calibration(
         self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
     ) -> Calibration:
+        if self.ranks:
+            raise ValueError("There are no intervals for a ranker, whose scores have no scale.")
         mean, std = outcome.mean, outcome.std
-        return Calibration.of_numbers(targets, mean, std, widths or Widths.fit(mean, std))
+        # The truth lies mostly to one side of a quantile.
+        signed = any(level != 0.5 for level in self.objective.quantiles or ())
+        return Calibration.of_numbers(targets, mean, std, widths or Widths.fit(mean, std), signed)
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         return [lambda soft: soft]
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"spread": np.asarray(self.spread).tolist()}
+        return super().to_dict() | {"spread": np.asarray(self.spread).tolist()}

@@ -64,16 +64,20 @@ class Cache:
             refuse_not_finite(self.data.positions[broken])
         self._failed[broken] = True
 
-    def notes(self, views: Sequence[View]) -> list[str]:
-        """What went wrong with these views."""
+    def notes(self) -> list[str]:
+        """What went wrong with any view."""
+        by_cause: dict[str, list[View]] = {}
+        for view, error in self.errors.items():
+            by_cause.setdefault(f"{type(error).__name__}: {error!s:.40}", []).append(view)
         notes = [
-            f"{view} was not used, because it caused {self.errors[view]!r:.200}."
-            for view in views
-            if view in self.errors
+            f"{first} was not used, "
+            + f"nor {len(others)} more, " * bool(others)
+            + f"because the model refused it: {self.errors[first]!r:.200}."
+            for first, *others in by_cause.values()
         ]
-        return notes + [not_finite_note(self.data.positions[self._failed])] * int(
-            self._failed.any()
-        )
+        if self._failed.any():
+            notes.append(not_finite_note(self.data.positions[self._failed]))
+        return notes
 
     @property
     def plain(self) -> np.ndarray:

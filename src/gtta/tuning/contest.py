@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from gtta.comparison import compare
-from gtta.errors import is_out_of_memory
+from gtta.comparison import compare_outputs
+from gtta.errors import is_refusal
 from gtta.plan import Mixture
-from gtta.tasks.metrics import Metric
+from gtta.tasks.metrics import GroundTruth, Metric
 from gtta.tasks.reducers import Outcome
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import LEAST_GAIN, Choice, Trial, cross_fit
@@ -19,7 +19,7 @@ from gtta.tuning.unlabelled import first_within
 from gtta.views import Plain, View
 from gtta.views.base import Statistics
 
-Loss = Callable[[Mixture], float]  # infinite if one of its views fails
+Loss = Callable[[Mixture], float]  # infinite if the model refuses one of its views
 
 
 class Contest(Strategy):
@@ -34,26 +34,26 @@ class Contest(Strategy):
     def named_views(self) -> list[View]:
         return first_within(list(dict.fromkeys([Plain(), *(self.named or ())])), self.budget)
 
-    def choose(
-        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
-    ) -> Choice:
+    def choose(self, cache: Cache, truth: GroundTruth, metric: Metric) -> Choice:
         @remembered
         def records(mixture: Mixture) -> np.ndarray | None:
             try:
                 outcome = cache.result(mixture)
             except Exception as error:
-                if is_out_of_memory(error):
+                if not is_refusal(error):
                     raise
                 cache.errors.setdefault(mixture.steps[-1].view, error)
                 return None
-            return metric.measure(targets, outcome.mean)
+            return metric.measure(truth.targets, outcome.mean)
 
         def pick(rows: np.ndarray) -> Mixture:
+            own = truth.take(rows)
+
             @remembered
             def loss(mixture: Mixture) -> float:
                 found = records(mixture)
-                score = np.nan if found is None else metric.of(found[rows])
-                return np.nan_to_num(-score if metric.higher_is_better else score, nan=np.inf)
+                score = np.nan if found is None else metric.of(found[rows], own.groups, own.weights)
+                return np.nan_to_num(metric.as_loss(score), nan=np.inf)
 
             return self.pick(loss, cache.plan.statistics)
 
@@ -62,10 +62,9 @@ class Contest(Strategy):
 
         alone = cache.result(Mixture())
         plain = Trial(Mixture(), alone.mean, alone.passes)
-        mixed = cross_fit(pick, replay, groups, cache.plan.seed)
-        before, after = (metric.measure(targets, x.outputs) for x in (plain, mixed))
-        change = compare(metric, before, after, groups)
-        least = -self.benefit_of_doubt * change.reach / 2 if self.benefit_of_doubt else LEAST_GAIN
+        mixed = cross_fit(pick, replay, truth.groups, cache.plan.seed)
+        change = compare_outputs(metric, truth, plain.outputs, mixed.outputs)
+        least = -self.benefit_of_doubt * change.error if self.benefit_of_doubt else LEAST_GAIN
         return Choice(mixed if change.gain > least and not mixed.mixture.is_plain else plain, plain)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gtta.plan import Mixture
+from gtta.tasks.metrics import per_input
 from gtta.tuning.cache import Cache
 
 
@@ -16,17 +17,23 @@ class Exits:
 
     def add_to(self, mixture: Mixture, cache: Cache, rows: np.ndarray) -> Mixture:
         task, stops = cache.task, [n for n in self.after if n < len(mixture.steps)]
-        if not stops or task.combine == "vote" or task.choices is None:
+        # An output would jump where inputs begin to leave, which a monotone model's must not.
+        if (
+            not stops
+            or task.combine == "vote"
+            or task.choices is None
+            or cache.plan.schema.monotone
+        ):
             return mixture
         final = cache.replay(mixture, rows).mean
         exits, staying, allowed = [], np.arange(len(rows)), None
         for count in stops:
-            so_far = cache.replay(Mixture(mixture.steps[:count]), rows[staying]).mean
+            so_far = cache.replay(replace(mixture, steps=mixture.steps[:count]), rows[staying]).mean
             margins, ends = np.asarray(task.margin(so_far)), final[staying]
             order = np.argsort(-margins)
             margins = margins[order]
             effects = np.cumsum((task.scaled(ends - so_far) ** 2).sum(axis=1)[order])
-            flips = np.cumsum(task.scaled(ends.argmax(1) != so_far.argmax(1)).mean(axis=1)[order])
+            flips = np.cumsum(per_input(task.decide(ends) != task.decide(so_far))[order])
             allowed = allowed or (
                 self.effect * effects[-1],
                 max(0.001 * len(rows), self.labels * flips[-1]),

@@ -7,6 +7,7 @@ from itertools import cycle, islice
 import numpy as np
 
 from gtta.plan import Mixture, Step, evenly
+from gtta.tasks.metrics import GroundTruth
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.scouts import CHANGES, ENLARGE, RESTORES, Scouts, count_scouts
@@ -57,7 +58,7 @@ class ImageStrategy(Weighing):
 
     def _shifted(self, base: View) -> list[View]:
         shifts = (chained(base, Shift(0.04 * x, 0.04 * y)) for x, y in _CORNERS[:3])
-        return [base, *shifts][: self.budget]
+        return [base, *shifts][: self.budget if self.may_move else 1]
 
     def cautious(self, cache: Cache) -> Mixture:
         """The views that leave the outputs about as distinct as the best of them does."""
@@ -68,7 +69,7 @@ class ImageStrategy(Weighing):
         cache.anchor = views[0]
         views = cache.fill([Plain(), *views])[base != Plain() and not self.named :]
         if cache.task.choices is None and base == Plain():
-            # A number may well depend on where things are, so it gets the stricter rule.
+            # Nothing shows how far a number may change, so it gets the stricter rule.
             return with_plain(cautious_weights(cache, views[1:]))
         spreads = np.array([cache.task.scaled(cache.mean(v)).var(axis=0).sum() for v in views])
         kept = [
@@ -92,10 +93,10 @@ class ImageStrategy(Weighing):
         total = 1.5 + len(shifts)
         return Mixture((Step(plain, 1.5 / total), *(Step(view, 1 / total) for view in shifts)))
 
-    def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
+    def shortlist(self, cache: Cache, truth: GroundTruth) -> Shortlist:
         if self.named:
             return Shortlist(cache.fill([Plain(), *self.named]), {}, 20, _EXITS)
-        scouts = Scouts(cache, targets, groups)
+        scouts = Scouts(cache, truth, self.may_move)
         base = cache.anchor = scouts.best_base()
         changes = scouts.harmless_changes(base) if self.budget > 1 else []
         wanted = [chained(base, view) for view in _compositions(changes, self.budget)]

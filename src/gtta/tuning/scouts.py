@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gtta.tasks.metrics import GroundTruth
 from gtta.tuning.cache import Cache
 from gtta.views import Contrast, Flip, Plain, Restore, Scale, Sharpen, Shift, Turn, View
 from gtta.views.chain import chained
@@ -31,8 +32,13 @@ def count_scouts(inputs: int) -> int:
 
 
 class Scouts:
-    def __init__(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> None:
-        self.cache, self.targets = cache, targets
+    def __init__(self, cache: Cache, truth: GroundTruth, may_move: bool) -> None:
+        self.cache, self.targets, self.may_move, groups = (
+            cache,
+            truth.targets,
+            may_move,
+            truth.groups,
+        )
         rng = np.random.default_rng(cache.plan.seed)
         turn = rng.permutation(groups.max() + 1)[groups]
         most = count_scouts(len(groups))
@@ -104,6 +110,10 @@ class Scouts:
             _PRIOR_DOUBT**-2,
             CHANGES[change],
         )
+        if change.moves and not self.may_move:
+            # Below a quarter, the pair is worse than the base. The labels alone must rule that out.
+            reach = 2 * precision**-0.5
+            return float(measured - reach + _LEAST_WEIGHT - 0.25), float(reach)
         # A mirror that moves the outputs about as little as a small shift has kept the meaning.
         if isinstance(change, Flip | Turn) and distances.sum() < 1.5 * self._shift_distance(
             base, temperature, rows

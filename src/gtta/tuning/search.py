@@ -6,12 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from gtta.arrays import Filling
-from gtta.comparison import compare
+from gtta.arrays import Filling, spread_over
+from gtta.comparison import compare_outputs
 from gtta.inputs.base import sample_rows
 from gtta.plan import Mixture, Step
-from gtta.tasks.metrics import Metric
+from gtta.tasks.metrics import GroundTruth, Metric
 from gtta.tasks.reducers import Outcome
+from gtta.tuning.biases import Biases
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.weights import sparse_weights, sum_by_group
@@ -20,8 +21,8 @@ from gtta.views import Plain, View
 LEAST_INPUTS, LEAST_GROUPS = 20, 4
 FOLDS = 5
 LEAST_GAIN = 1e-4
-DOUBT = 0.5  # of the 95% interval's reach, so about one standard error
 _TEMPERATURE_INPUTS = 2500  # which settle one number well enough
+_REFINED_VIEWS = 6  # that stay in the running after a first step toward each
 
 
 @dataclass(frozen=True)
@@ -45,8 +46,9 @@ class Trial:
 @dataclass(frozen=True)
 class Choice:
     winner: Trial
-    free: Trial  # the best that one plain pass gives
+    rival: Trial  # the best that one plain pass gives
     spent: Sequence[int] = ()  # as in `Shortlist`
+    notes: Sequence[str] = ()
 
 
 def cross_fit(
@@ -68,50 +70,69 @@ def cross_fit(
 
 class Search:
     def __init__(
-        self,
-        cache: Cache,
-        targets: np.ndarray,
-        groups: np.ndarray,
-        metric: Metric,
-        budget: int,
-        shortlist: Shortlist,
+        self, cache: Cache, truth: GroundTruth, metric: Metric, budget: int, shortlist: Shortlist
     ) -> None:
-        self.cache, self.task, self.targets = cache, cache.task, targets
-        self.groups, self.metric, self.budget = groups, metric, budget
+        self.cache, self.task, self.truth = cache, cache.task, truth
+        self.metric, self.budget = metric, budget
         self.views, self.shortlist = shortlist.views, shortlist
-        squared = self.task.metrics["squared_loss"]
-        # Least squares finds the best weights for a mean under squared loss; else it is a start.
-        self.exact = metric.measure == squared.measure and self.task.combine != "median"
-        smooth = metric.power is not None and not metric.higher_is_better
+        # What temperatures and least squares follow: the metric, or else the model's objective.
+        self.guide = (
+            metric if metric.least_squares else self.task.named_metric(self.task.own_metric)
+        )
+        self.refines = not (self.guide is metric and metric.is_smooth_loss)
+        self.refines |= self.task.combine == "median"
+        self.biases = Biases(self.task, truth, metric, self.guide)
         self.temperatures = np.ones(1) if self.task.combine == "vote" else self.task.temperatures
-        measure = (metric if smooth else squared).measure
-        self.judged = some = sample_rows(len(targets), _TEMPERATURE_INPUTS, cache.plan.seed)
+        self.judged = sample_rows(len(truth), _TEMPERATURE_INPUTS, cache.plan.seed)
         self.losses = {
             view: np.array(
-                [measure(targets[some], x) for x in cache.means(view, self.temperatures, some)]
+                list(map(self._losses, cache.means(view, self.temperatures, self.judged)))
             )
             for view in (self.views if len(self.temperatures) > 1 else ())
         }
+        self._weighed: dict[tuple[int, bytes], Mixture] = {}
 
-    def cross_fit(self, views: list[View], seed: int) -> Trial:
-        return cross_fit(partial(self.choose, views), self.cache.replay, self.groups, seed)
+    def _losses(self, outputs: np.ndarray) -> np.ndarray:
+        some = self.truth.take(self.judged)
+        records = self.guide.measure(some.targets, outputs)
+        return np.multiply(*self.guide.terms(records, some.groups, some.weights))
 
-    def choose(self, views: list[View], rows: np.ndarray) -> Mixture:
+    def cross_fit(self, views: list[View], seed: int, biased: bool = False) -> Trial:
+        choose = partial(self.choose, views, biased)
+        return cross_fit(choose, self.cache.replay, self.truth.groups, seed)
+
+    def choose(self, views: list[View], biased: bool, rows: np.ndarray) -> Mixture:
+        if (key := (len(views), rows.tobytes())) not in self._weighed:
+            self._weighed[key] = self._weigh(views, rows)
+        mixture, scaling = self._weighed[key], self.task.one_pass_scaling
+        if biased:
+            scaling = self.biases.fit(self.cache.replay(mixture, rows).mean, rows)
+        return self.shortlist.exits.add_to(replace(mixture, scaling=scaling), self.cache, rows)
+
+    def _weigh(self, views: list[View], rows: np.ndarray) -> Mixture:
         steps = [Step(view, 1.0, self._temperature(view, rows)) for view in views]
         if len(steps) == 1:
             return Mixture(tuple(steps))
-        means = [self.task.scaled(self.cache.kept_mean(s.view, s.temperature)[rows]) for s in steps]
-        costs = np.array([view.n for view in views])
-        targets = self.task.scaled(self.targets[rows])
-        start = self.shortlist.prior
+        means = np.array([self.cache.kept_mean(s.view, s.temperature)[rows] for s in steps], float)
+        costs, truth = np.array([view.n for view in views]), self.truth.take(rows)
+        anchor = means[views.index(self.cache.anchor) if self.cache.anchor in views else 0]
+        # A bias needs no passes, so no view should earn weight by standing in for one.
+        near = self.biases.without(anchor, rows)
+        assert self.guide.least_squares
+        errors, precisions = self.guide.least_squares(truth.targets, near, truth.groups)
+        if truth.weights is not None:
+            precisions = precisions * spread_over(truth.weights, errors.ndim)
+        root, start = np.sqrt(precisions), self.shortlist.prior
         prior = np.array([start.get(view, 0.0) for view in views])
         firmness = np.array([self.shortlist.firmness * (v != Plain() or v in start) for v in views])
         weights = sparse_weights(
-            np.array(means, float), targets, self.groups[rows], prior, firmness, costs, self.budget
+            (means * root).reshape(len(views), len(rows), -1),
+            ((anchor + errors) * root).reshape(len(rows), -1),
+            *(truth.groups, prior, firmness, costs, self.budget),
         )
-        if not self.exact:
-            weights = self._refine(steps, weights, costs, rows)
-        return self.shortlist.exits.add_to(self._mixture(steps, weights), self.cache, rows)
+        if self.refines:
+            weights = self._refine(steps, means, weights, rows)
+        return self._mixture(steps, weights)
 
     def _temperature(self, view: View, rows: np.ndarray) -> float:
         is_used = np.isin(self.judged, rows, kind="table")
@@ -120,31 +141,33 @@ class Search:
         losses, rows = self.losses[view][:, is_used], self.judged[is_used]
         own = losses[self.temperatures == 1][0]
         changes = (losses - own) / max(own.sum(), 1e-30)
-        risks = (sum_by_group(changes, self.groups[rows]) ** 2).sum(axis=1)
+        risks = (sum_by_group(changes, self.truth.groups[rows]) ** 2).sum(axis=1)
         # The last term keeps a model that makes no mistakes here from being sharpened without end.
         prior = np.log(self.temperatures) ** 2 / len(rows)
         return float(self.temperatures[np.argmin(changes.sum(axis=1) + risks + prior)])
 
     def _refine(
-        self, steps: list[Step], weights: np.ndarray, costs: np.ndarray, rows: np.ndarray
+        self, steps: list[Step], means: np.ndarray, weights: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
         """Move weight to one view at a time, for as long as that lowers the user's metric."""
-        means = np.array([self.cache.kept_mean(s.view, s.temperature)[rows] for s in steps])
-        targets = self.targets[rows]
+        costs, truth = np.array([step.view.n for step in steps]), self.truth.take(rows)
 
         def loss(trial: np.ndarray) -> float:
             if costs[trial > 0].sum() > self.budget:
                 return np.inf
             if self.task.combine == "median":
-                return self.metric.loss(
-                    targets, self.cache.replay(self._mixture(steps, trial), rows).mean
-                )
-            return self.metric.loss(targets, np.tensordot(trial, means, 1))
+                outputs = self.cache.replay(self._mixture(steps, trial), rows).mean
+                return self.metric.loss(truth, outputs)
+            return self.metric.loss(truth, np.tensordot(trial, means, 1))
 
-        corners = np.eye(len(steps))
+        plain, *others = np.eye(len(steps))
+        least, weights = min(((loss(w), w) for w in (weights, plain)), key=lambda pair: pair[0])
         for share in (0.5, 0.25, 0.25, 0.125):
-            trials = [weights, corners[0], *((1 - share) * weights + share * corners)]
-            weights = min(trials, key=loss)
+            trials = (1 - share) * weights + share * np.array([plain, *others])
+            losses = np.array(list(map(loss, trials)))
+            if losses.min() < least:
+                least, weights = losses.min(), trials[losses.argmin()]
+            others = [others[place] for place in losses[1:].argsort()[:_REFINED_VIEWS]]
         return weights
 
     def _mixture(self, steps: list[Step], weights: np.ndarray) -> Mixture:
@@ -159,28 +182,30 @@ class Search:
 
 
 def tune_with_labels(search: Search, seed: int) -> Choice:
+    truth, metric, biases = search.truth, search.metric, search.biases
     tempered, mixed = search.cross_fit([Plain()], seed), search.cross_fit(search.views, seed)
     plain = Trial(Mixture(), search.cache.plain, tempered.passes)
-    targets, groups = search.targets, search.groups
-    # A temperature cannot change a metric of ranks or labels, so squared loss breaks such ties.
-    squared = search.task.metrics["squared_loss"]
-    free = min(
-        plain,
-        tempered,
-        key=lambda t: (
-            round(search.metric.loss(targets, t.outputs), 12),
-            squared(targets, t.outputs),
-        ),
-    )
-    # Passes must beat the plain model. Against a temperature they get the benefit of a small
+
+    def order(trial: Trial) -> tuple[float, float]:
+        """A temperature cannot change a metric of ranks or labels, so the objective breaks ties."""
+        return round(metric.loss(truth, trial.outputs), 12), search.guide.loss(truth, trial.outputs)
+
+    one_pass = rival = tempered if search.task.one_pass_scaling else min(plain, tempered, key=order)
+    notes: list[str] = []
+    if biases.are_allowed:
+        biased = search.cross_fit([Plain()], seed, biased=True)
+        rival = min(one_pass, biased, key=order)
+        is_taken, notes = biases.judge(one_pass.outputs, biased.outputs)
+        one_pass = biased if is_taken else one_pass
+        if is_taken or search.cache.anchor != Plain():
+            biased = search.cross_fit(search.views, seed, biased=True)
+            keeps_up = is_taken and order(biased) < order(mixed)
+            mixed = biased if keeps_up or biases.judge(mixed.outputs, biased.outputs)[0] else mixed
+    # Passes must beat the plain model. Against one adjusted pass they get the benefit of a small
     # doubt, since a few hundred inputs often hide a gain of a few percent.
-    measure = search.metric.measure
-    over_plain, over_free = (
-        compare(
-            search.metric, measure(targets, other.outputs), measure(targets, mixed.outputs), groups
-        )
-        for other in (plain, free)
+    over_plain, over_one = (
+        compare_outputs(metric, truth, other.outputs, mixed.outputs) for other in (plain, one_pass)
     )
-    wins = over_plain.gain > LEAST_GAIN and over_free.gain > -DOUBT * over_free.reach
-    winner = mixed if wins and not mixed.mixture.is_plain else free
-    return Choice(winner, free, search.shortlist.spent)
+    wins = over_plain.gain > LEAST_GAIN and over_one.gain > -over_one.error
+    winner = mixed if wins and not mixed.mixture.is_plain else one_pass
+    return Choice(winner, rival, search.shortlist.spent, notes)

@@ -5,10 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 from gtta.plan import Mixture
-from gtta.tasks.metrics import Metric
+from gtta.tasks.metrics import GroundTruth, Metric
 from gtta.tuning.cache import Cache
 from gtta.tuning.search import Choice, Search, Shortlist, tune_with_labels
 from gtta.views import Subspace, View
@@ -20,6 +18,8 @@ class Strategy(ABC):
     named: Sequence[View] | None  # the user's views, which take the place of the strategy's own
     budget: int
     model_votes: bool = False
+    # Whether moving pixels is known to keep the answer. A number may be a position in the image.
+    may_move: bool = True
 
     default_budget: ClassVar[int]
     most_inputs: ClassVar[int]  # that tuning runs the model on, with labels
@@ -52,21 +52,16 @@ class Strategy(ABC):
         return Mixture()
 
     @abstractmethod
-    def choose(
-        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
-    ) -> Choice: ...
+    def choose(self, cache: Cache, truth: GroundTruth, metric: Metric) -> Choice: ...
 
 
 class Weighing(Strategy):
     """Where outputs are averaged, least squares finds each view's weight."""
 
     @abstractmethod
-    def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
+    def shortlist(self, cache: Cache, truth: GroundTruth) -> Shortlist:
         """The views to be weighed, with their outputs in the cache."""
 
-    def choose(
-        self, cache: Cache, targets: np.ndarray, groups: np.ndarray, metric: Metric
-    ) -> Choice:
-        shortlist = self.shortlist(cache, targets, groups)
-        search = Search(cache, targets, groups, metric, self.budget, shortlist)
+    def choose(self, cache: Cache, truth: GroundTruth, metric: Metric) -> Choice:
+        search = Search(cache, truth, metric, self.budget, self.shortlist(cache, truth))
         return tune_with_labels(search, cache.plan.seed)

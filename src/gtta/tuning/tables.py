@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from gtta.plan import Mixture
+from gtta.tasks.metrics import GroundTruth
 from gtta.tuning.cache import Cache
 from gtta.tuning.exits import Exits
 from gtta.tuning.search import Shortlist
@@ -37,7 +36,7 @@ class TableStrategy(Weighing):
         # A forest is too unsure already, and more averaging would make that worse.
         return as_sure_as_plain(mixture, cache) if self.model_votes else mixture
 
-    def shortlist(self, cache: Cache, targets: np.ndarray, groups: np.ndarray) -> Shortlist:
+    def shortlist(self, cache: Cache, truth: GroundTruth) -> Shortlist:
         views, prior = cache.fill([Plain(), *self.learners()]), {}
         if not self.named:
             gentle = [view for view in cautious_candidates(self.budget) if view in views]

@@ -34,7 +34,7 @@ def as_given(cache: Cache, views: Sequence[View]) -> Mixture:
         variants = view.variants()
         if len(variants) > 1:
             if len(cache.fill(variants)) < len(variants):
-                raise ValueError(cache.notes(variants)[0])
+                raise ValueError(cache.notes()[0])
             peaks = np.array([cache.task.agreement(cache.outputs[one]) for one in variants])
             scales = peaks.std(axis=1)
             if view.per_input:
