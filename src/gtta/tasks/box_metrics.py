@@ -14,7 +14,8 @@ from gtta.boxes import Boxes
 from gtta.errors import require
 from gtta.tasks.metrics import Metric
 
-_ALL_AREAS, _MOST_BOXES = [0, np.inf], 100
+# COCO scores only 100 boxes, which would cap the recall in a crowded scene.
+_ALL_AREAS, _MOST_BOXES = [0, np.inf], 2**31
 _printing = threading.Lock()  # pycocotools prints, and two redirections must not overlap
 
 

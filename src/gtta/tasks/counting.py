@@ -53,7 +53,7 @@ def _errors(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 METRICS = {
     "mae": Metric("MAE", lambda targets, outputs: np.abs(_errors(targets, outputs)), power=1),
     "rmse": Metric("RMSE", lambda targets, outputs: _errors(targets, outputs) ** 2, power=0.5),
-    "bias": Metric("bias", _errors, total=lambda errors: abs(errors.mean())),
+    "bias": Metric("bias", _errors, total=np.mean),
 }
 
 
@@ -159,6 +159,10 @@ class Counting(ObjectTask):
 
     def for_teaching(self) -> Self:
         return replace(self, maps=True)
+
+    def distance(self, ours: Any, theirs: Any) -> float:
+        """Between two `Counted`, in objects. Their maps tell equal counts apart, by less than 1."""
+        return float(abs(ours.count - theirs.count) + np.abs(ours.sketch - theirs.sketch).mean())
 
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
         return [x.maps[0] for x in outcome.mean], [1 - x.maps[1] for x in outcome.mean]

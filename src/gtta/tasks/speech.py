@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from difflib import SequenceMatcher
 from functools import partial
 from typing import Any, Self
 
@@ -152,6 +153,24 @@ class Speech(ObjectTask):
             outcome.passes,
             details=details,
         )
+
+    def distance(self, ours: Any, theirs: Any) -> float:
+        """Between two `Transcript`s: the tokens that differ, for each token of `theirs`.
+
+        So that equal texts can be told apart, a shared token adds a little where ours is less sure
+        of it. Being surer adds nothing, since that is what a student is taught.
+        """
+        (ids, chances), (their_ids, their_chances) = (
+            [np.concatenate([getattr(x, key) for x in one.pieces]) for key in ("ids", "chances")]
+            for one in (ours, theirs)
+        )
+        total, matcher = 0.0, SequenceMatcher(None, ids.tolist(), their_ids.tolist(), False)
+        for kind, start, stop, first, last in matcher.get_opcodes():
+            if kind == "equal":
+                total += np.sum((their_chances[first:last] - chances[start:stop]).clip(0) ** 2)
+            else:
+                total += max(stop - start, last - first)
+        return float(total / len(their_ids))
 
     def teach(self, outcome: Outcome) -> tuple[Any, Any]:
         pieces = [one.pieces[0] for one in outcome.mean]
