@@ -81,9 +81,7 @@ class Recordings(Data):
     def extent(self) -> float:
         """In seconds."""
         return sum(
-            stated_seconds(x, "audio")
-            if is_path(x)
-            else max(getattr(x, "shape", ()), default=0) / RATE
+            stated_seconds(x) if is_path(x) else max(getattr(x, "shape", ()), default=0) / RATE
             for x in self.items
         )
 
@@ -115,7 +113,8 @@ class Recordings(Data):
         return self.items
 
     def hashes(self) -> np.ndarray:
-        return np.array([content_hash(item) for item in self.items], np.uint64)
+        own = (content_hash(x) ^ (getattr(x, "track", None) or 0) for x in self.items)
+        return np.fromiter(own, np.uint64)
 
 
 class Clips(Batch):

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gtta import progress
 from gtta.arrays import is_tensor, to_numpy
 from gtta.errors import some
 from gtta.inputs.video import as_videos, is_video
@@ -79,6 +80,8 @@ def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, An
     if is_video(X):
         for video in as_videos(X, most_frames):
             yield from ((frame.picture, None) for frame in video)
+            for sentence in video.left_out():
+                progress.say(sentence)
         return
     for inputs, labels in read_loader(X):
         for row, item in enumerate(inputs):

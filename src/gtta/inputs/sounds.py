@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gtta.arrays import to_numpy
-from gtta.errors import require
+from gtta.errors import check_count, require
 from gtta.inputs.media import decoded, open_track
 
 RATE, HOP, WINDOW = 16_000, 160, 400  # samples: in a second, between frames, and in one frame
@@ -19,6 +19,22 @@ LONGEST = 30 * RATE
 _CUT_BETWEEN = (14 * RATE, 26 * RATE)  # which leaves a slower view room
 _PAUSE = 30  # frames
 _LEAST_GAP = 0.2  # seconds
+_SWING = 2.5  # of a band's power. In steady noise it stays below 2
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One audio track of a file that has several, counted from 1. It goes wherever a path does."""
+
+    path: str | os.PathLike[str]
+    track: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.track is not None:
+            check_count("track", self.track, 2**63)
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +61,7 @@ def pieces(item: Any) -> Iterator[Piece]:
     if isinstance(item, Piece):
         yield item
         return
-    waiting, held, done, shared = [], 0, 0, dict[str, Any]()
+    waiting, held, done, shared = [np.zeros(0, np.float32)], 0, 0, dict[str, Any]()
     for block in _read(item) if is_path(item) else [waveform(item)]:
         waiting.append(block)
         held += len(block)
@@ -82,9 +98,10 @@ def _mixed(channels: np.ndarray) -> np.ndarray:
 
 def _read(path: Any) -> Iterator[np.ndarray]:
     av, resampler, form = require("av", "speech"), None, None
-    with open_track(path, "audio") as (file, _):
+    track = getattr(path, "track", None)
+    with open_track(path, "audio", track) as (file, _):
         due, length = (file.start_time or 0) / 1e6, (file.duration or 0) / 1e6
-    for frame in chain(decoded(path, "audio"), [None]):
+    for frame in chain(decoded(path, "audio", track), [None]):
         found: list[Any] = []
         if (own := frame and (frame.format.name, frame.layout.name, frame.rate)) != form:
             found = resampler.resample(None) if resampler else []
@@ -104,6 +121,26 @@ def _read(path: Any) -> Iterator[np.ndarray]:
 def loudness(samples: np.ndarray) -> np.ndarray:
     """The power in each hundredth of a second."""
     return samples[: len(samples) // HOP * HOP].reshape(-1, HOP).var(axis=1)
+
+
+def is_steady(samples: np.ndarray) -> bool:
+    """Silence, hiss or hum: in no band does a moment stand out, as a syllable would.
+
+    Each frequency is set against its own usual power, so loud noise hides only what it covers.
+    """
+    from scipy.fft import rfft
+    from scipy.ndimage import median_filter
+
+    if len(samples) < RATE // 10:
+        return True
+    frames = sliding_window_view(samples, 1024)[::256]  # long enough to part a hum's overtones
+    waves = rfft((frames - frames.mean(axis=1, keepdims=True)) * np.hanning(1024).astype("f"))
+    power = np.abs(waves[:, :-1]) ** 2
+    usual = np.median(power, axis=0)
+    floor = max(1e-6 * usual.sum(), 1e-7)  # below which lie the errors of a codec
+    bands = ((power + floor) / (usual + floor)).reshape(len(power), 16, -1).mean(axis=2)
+    bands = median_filter(bands, (9, 1), mode="constant", cval=1)  # a click is no syllable
+    return bool((bands < _SWING * np.quantile(bands, 0.25, axis=0)).all())
 
 
 def _quietest(samples: np.ndarray) -> int:

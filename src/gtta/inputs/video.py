@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gtta import limits
 from gtta.errors import BrokenFile, check_count, require
-from gtta.inputs.media import VIDEOS, decoded, open_track
+from gtta.inputs.accounts import were
+from gtta.inputs.media import VIDEOS, decoded, open_track, other_tracks
 from gtta.inputs.pictures import Picture
+from gtta.inputs.turns import Turn
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,23 @@ class Frame:
     number: int  # among all of the video's frames, from 0
     time: float  # in seconds from the first
     raw: Any
+    aspect: float = 1.0  # of a stored pixel: its width over its height
 
     @property
     def picture(self) -> Picture:
-        pixels = np.rot90(self.raw.to_ndarray(format="rgb24"), round(self.raw.rotation / 90))
-        return Picture(np.ascontiguousarray(pixels), {"frame": self.number, "time": self.time})
+        """As a player shows it. More than 8 bits come as 16."""
+        raw = self.raw
+        is_deep = any(component.bits > 8 for component in raw.format.components)
+        width = max(round(raw.width * self.aspect), 1)
+        pixels = raw.to_ndarray(format="rgb48le" if is_deep else "rgb24", width=width)
+        matrix = raw.side_data.get("DISPLAYMATRIX")
+        turn = Turn() if matrix is None else Turn.of_display_matrix(bytes(matrix))
+        return Picture(turn.pixels(pixels), {"frame": self.number, "time": self.time})
 
 
 @dataclass(frozen=True)
 class Video:
-    """Every `every`-th frame of an MP4, MOV, AVI or MKV file. It goes wherever images do."""
+    """Every `every`-th frame of a file that FFmpeg reads. It goes wherever images do."""
 
     path: str | os.PathLike[str]
     every: int = 1
@@ -39,7 +46,8 @@ class Video:
 
     def __iter__(self) -> Iterator[Frame]:
         with open_track(self.path, "video") as (file, track):
-            if track.codec_context.width * track.codec_context.height > limits.PIXELS:
+            codec, aspect = track.codec_context, float(track.sample_aspect_ratio or 1)
+            if codec.width * codec.height * max(aspect, 1) > limits.PIXELS:
                 raise BrokenFile(
                     f"{self.path} has more than the limit of {limits.PIXELS:,} pixels."
                 )
@@ -52,12 +60,16 @@ class Video:
             first = stamp if first is None else first
             time = time + 1 / rate if stamp is None or first is None else stamp - first
             if number % self.every == 0:
-                yield Frame(number, round(time, 6), raw)
+                yield Frame(number, round(time, 6), raw, aspect)
 
     def count(self) -> int:
         """The most frames that it gives, found without decoding them."""
         with open_track(self.path, "video") as (file, track):
             return -(-sum(1 for _ in _due_times(file, track)) // self.every)
+
+    def left_out(self) -> list[str]:
+        others = other_tracks(self.path, "video")
+        return were(others, "further video track", f"left out of {self.path}")
 
 
 def _due_times(file: Any, track: Any) -> Iterator[float | None]:

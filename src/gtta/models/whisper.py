@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,12 @@ import numpy as np
 
 from gtta.arrays import objects, to_numpy
 from gtta.description import Gives, Needs
-from gtta.errors import some
-from gtta.inputs.sounds import Piece, audible, loudness
+from gtta.inputs.sounds import Piece, audible, is_steady
 from gtta.models.base import Save
 from gtta.models.preprocessing import save_pretrained
 from gtta.models.torch import TorchModule
-from gtta.models.words import align, is_steady, words_of
+from gtta.models.whisper_prompt import Prompts
+from gtta.models.words import align, words_of
 from gtta.transcripts import Heard, Tokens, Transcript
 
 _TOKENS_A_SECOND = 30  # no speech in any script has more, so a decoder that does is looping
@@ -34,11 +35,8 @@ class Whisper(TorchModule):
         if not self.tokenizer.english_spelling_normalizer:
             self.tokenizer.english_spelling_normalizer = {}
         self.needs = Needs(mel_bands=model.config.num_mel_bins)
-        settings = self.settings = model.generation_config
-        named = getattr(settings, "lang_to_id", None) or {}
-        multilingual = getattr(settings, "is_multilingual", True)
-        self.languages = {name[2:-2]: token for name, token in named.items() if multilingual}
-        self.end = int(np.ravel(settings.eos_token_id)[0])
+        self.end: int = self.tokenizer.eos_token_id  # every token after it is a special one
+        self.prompts = Prompts(model, self.tokenizer)
 
     def __call__(self, clips: Sequence[tuple[np.ndarray, Piece]]) -> Any:
         """Takes each clip's spectrogram. Padding is added here, after the views."""
@@ -63,8 +61,7 @@ class Whisper(TorchModule):
         return type(self)(super().graduate(learner), self.processor)
 
     def check_language(self, language: str | None) -> None:
-        if language not in (None, *(known := self.languages or ["en"])):
-            raise ValueError(f"The model has no language {language!r}. Use {some(known, 12)}.")
+        self.prompts.check_language(language)
 
     def decode(
         self, views: Sequence[Heard], weights: np.ndarray, language: str | None, beams: int
@@ -77,50 +74,49 @@ class Whisper(TorchModule):
         piece, decoder = views[0].piece, Decoder(self.model, torch.stack([x.states for x in views]))
         shares = torch.tensor(weights, dtype=torch.float32, device=decoder.states.device)
         with torch.no_grad():
-            start = torch.tensor([self._prompt("en")[:1]] * len(views), device=shares.device)
+            start = torch.tensor([[self.prompts.start]] * len(views), device=shares.device)
             opening = to_numpy(shares @ decoder.logits(decoder(start)[0][:, 0]).softmax(-1))
-            quiet = opening[self.settings.no_timestamps_token_id - 1] > _NO_SPEECH
-            steady = is_steady(loudness(piece.samples))
-            language = language or self._language(piece, opening, fix=not (quiet or steady))
-            prompt = self._prompt(language)
+            quiet = opening[self.prompts.no_timestamps - 1] > _NO_SPEECH
+            steady = is_steady(piece.samples)
+            spoken = language or self._language(piece, opening, fix=not (quiet or steady))
+            prompt = self.prompts.tokens(spoken, language)
             room = self.model.config.max_target_positions - len(prompt)
             most = 1 if steady else min(int(10 + _TOKENS_A_SECOND * piece.seconds), room)
-            text = search(decoder, prompt[1:], shares, self.settings, beams, most)
+            text = search(decoder, prompt, self.end, shares, beams, most)
         steps = text.steps[-1:] if quiet and text.mean < _LEAST_LOG_CHANCE else text.steps
         ids, chances, agreement, looked = map(np.array, zip(*steps, strict=True))
-        return Tokens(language, prompt, ids, chances, agreement, align(looked, piece.seconds))
+        return Tokens(spoken, prompt, ids, chances, agreement, align(looked, piece.seconds))
 
     def _language(self, piece: Piece, chances: np.ndarray, fix: bool) -> str:
-        """That of the recording's first piece with speech in it."""
-        likeliest = max(
-            self.languages, key=lambda name: chances[self.languages[name]], default="en"
-        )
+        """The model's own, or that of the recording's first piece with speech in it."""
+        known = self.prompts.languages
+        likeliest = self.prompts.language() or max(known, key=lambda name: chances[known[name]])
         return (piece.shared.setdefault if fix else piece.shared.get)("language", likeliest)
 
-    def _prompt(self, language: str) -> list[int]:
-        settings = self.settings
-        task = (
-            [self.languages[language], settings.task_to_id["transcribe"]] if self.languages else []
-        )
-        return [settings.decoder_start_token_id, *task, settings.no_timestamps_token_id]
-
     def transcript(self, tokens: Tokens, piece: Piece) -> Transcript:
-        english = tokens.language == "en"
+        written = (
+            replace(tokens, language="en") if self.prompts.translates(tokens.prompt) else tokens
+        )
+        english = written.language == "en"
         normalise = self.tokenizer.normalize if english else self.tokenizer.basic_normalize
         spell = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
-        return Transcript(words_of(tokens, spell, piece), [tokens], normalise)
+        return Transcript(words_of(written, spell, piece), [tokens], normalise)
 
     def spell(self, text: str, heard: Heard, language: str | None) -> np.ndarray:
-        language = language or self.decode([heard], np.ones(1), None, 1).language
+        prompt = (
+            self.prompts.tokens(language, language)
+            if language
+            else self.decode([heard], np.ones(1), None, 1).prompt
+        )
         ids = self.tokenizer.encode(f" {text.strip()}".rstrip(), add_special_tokens=False)
-        return np.array([*self._prompt(language), *ids, self.end])
+        return np.array([*prompt, *ids, self.end])
 
     def log_chances(self, heard: Heard, ids: np.ndarray) -> Any:
         import torch
 
         from gtta.models.whisper_decoder import Decoder
 
-        prompt = len(self._prompt("en"))
+        prompt = int(np.argmax(ids <= self.end))
         tokens = torch.tensor(ids[None, : self.model.config.max_target_positions], dtype=torch.long)
         tokens = tokens.to(heard.states.device)
         with self.running():

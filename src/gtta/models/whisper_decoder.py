@@ -7,6 +7,7 @@ from which word times follow.
 
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 
@@ -16,10 +17,11 @@ class Decoder:
         self.network, self.decoder, self.states = network, network.model.decoder, states
         self.memory: list[Any] = [None] * len(self.decoder.layers)  # keys and values so far
         self.length = 0
-        last = len(self.memory) - 1
-        self.aligning = getattr(network.generation_config, "alignment_heads", None) or [
-            (last, head) for head in range(network.config.decoder_attention_heads)
-        ]
+        layers, heads = len(self.memory), network.config.decoder_attention_heads
+        self.aligning = getattr(network.generation_config, "alignment_heads", None) or []
+        # A distilled model often keeps its teacher's list, which says nothing of its own heads.
+        if not self.aligning or (np.max(self.aligning, axis=0) >= (layers, heads)).any():
+            self.aligning = [(layers - 1, head) for head in range(heads)]
 
     def keep(self, rows: Any) -> None:
         """Go on with these texts. Each view has as many, in rows that lie together."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from gtta.arrays import to_numpy
 from gtta.models.whisper_decoder import Decoder
@@ -24,18 +25,25 @@ class Text:
 
 
 def search(
-    decoder: Decoder, prompt: list[int], shares: Any, settings: Any, beams: int, most: int
+    decoder: Decoder, prompt: list[int], end: int, shares: Any, beams: int, most: int
 ) -> Text:
-    """The likeliest text of at most so many tokens. `shares` are the views' weights."""
-    end, views = int(np.ravel(settings.eos_token_id)[0]), len(shares)
+    """The likeliest text of at most so many tokens. `shares` are the views' weights.
+
+    The decoder has been given the prompt's first token.
+    """
+    settings, views = decoder.network.generation_config, len(shares)
+    penalties = _penalties(settings)
     barred = torch.zeros(2, end + 1, device=shares.device)
     barred[:, [x for x in settings.suppress_tokens or () if x <= end]] = -np.inf
     barred[0, settings.begin_suppress_tokens or []] = -np.inf
-    live, finished, tokens = [Text()], list[Text](), [prompt]
+    live, finished, tokens = [Text()], list[Text](), [prompt[1:]]
     for step in range(most):
         states, looked = decoder(torch.tensor(tokens * views, device=shares.device))
-        logits = decoder.logits(states[:, -1])[:, : end + 1] + barred[min(step, 1)]
-        each = logits.softmax(-1).unflatten(0, (views, -1))
+        logits = decoder.logits(states[:, -1])
+        if penalties:
+            texts = [[*prompt, *(int(own[0]) for own in text.steps)] for text in live]
+            logits = penalties(torch.tensor(texts * views, device=shares.device), logits)
+        each = (logits[:, : end + 1] + barred[min(step, 1)]).softmax(-1).unflatten(0, (views, -1))
         chances, best = torch.tensordot(shares, each, 1).topk(beams)
         agreement = torch.tensordot(shares, (each.max(-1).indices[..., None] == best).float(), 1)
         chances, best, agreement, looked = map(to_numpy, (chances, best, agreement, looked))
@@ -54,3 +62,13 @@ def search(
             decoder.keep((len(earlier) * np.arange(views)[:, None] + parents).ravel().tolist())
         tokens = [[int(text.steps[-1][0])] for text in live]
     return max(finished, key=lambda text: text.mean)
+
+
+def _penalties(settings: Any) -> Any:
+    """Those on repeats, which the generation configs of fine-tuned models often set."""
+    found = transformers.LogitsProcessorList()
+    if (penalty := settings.repetition_penalty) not in (None, 1):
+        found.append(transformers.RepetitionPenaltyLogitsProcessor(float(penalty)))
+    if size := settings.no_repeat_ngram_size:
+        found.append(transformers.NoRepeatNGramLogitsProcessor(size))
+    return found

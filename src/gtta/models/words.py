@@ -12,14 +12,6 @@ _PAUSE = 0.3  # seconds, which no word has within it
 _WITHOUT_SPACES = {"zh", "yue", "ja", "th", "lo", "my"}
 
 
-def is_steady(power: np.ndarray) -> bool:
-    """Silence, hiss or hum: no tenth of a second stands out from the rest, as a syllable would."""
-    if len(power) < 10:
-        return True
-    tenths = np.convolve(power, np.full(10, 0.1), "valid")
-    return bool(tenths.max() < max(1.5 * np.quantile(tenths, 0.1), 1e-9))
-
-
 def align(looked: np.ndarray, seconds: float) -> np.ndarray:
     """When each token starts: the steady path through time that gathers the most attention."""
     scores = looked[:, : max(round(seconds * _STATES_A_SECOND), 1)].astype(float)
