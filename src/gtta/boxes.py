@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from gtta.arrays import objects, to_numpy
+from gtta.errors import some
 from gtta.geometry import Located, Route
 
 KEYS = ("boxes", "scores", "labels")
@@ -76,6 +77,21 @@ def as_corners(boxes: Any, whose: str) -> np.ndarray:
     ):
         raise ValueError(f"{whose} boxes must be rows of (left, top, right, bottom) in pixels.")
     return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+
+
+def class_numbers(categories: Mapping[Any, str], classes: Sequence[str] | None) -> dict[Any, int]:
+    """Each category's class, by its name. Empty where the ids must be the classes' numbers."""
+    numbers = {name.casefold(): number for number, name in enumerate(classes or ())}
+    known = {
+        key: numbers[x] for key, name in categories.items() if (x := name.casefold()) in numbers
+    }
+    unknown = [name for key, name in categories.items() if key not in known]
+    if unknown and any(key != number for key, number in known.items()):
+        raise ValueError(
+            "The annotations' categories match the model's classes by name, but for "
+            f"{some(sorted(unknown))}. Rename or remove those."
+        )
+    return {} if unknown else known
 
 
 def as_boxes(result: Any, count: int) -> np.ndarray | None:

@@ -30,6 +30,10 @@ def transcribe(
         ),
     ] = 0.0,
     language: o.Language = None,
+    track: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="The audio track of files with several, from 1."),
+    ] = None,
     budget: o.Budget = None,
     weights: o.Weights = None,
     device: o.Device = None,
@@ -45,7 +49,7 @@ def transcribe(
     from gtta.runs.running import Workers
     from gtta.runs.sources import Sources
 
-    source, models = SpeechInput(files, Sources()), Models([model], weights, device)
+    source, models = SpeechInput(files, Sources(), track), Models([model], weights, device)
     if not models.committee.needs.mel_bands:
         raise ValueError(f"{model} is no speech model. Name one such as hf:openai/whisper-base.")
     tta = models.with_plan(plan, task_from(language=language), budget)

@@ -2,11 +2,8 @@
 
 import json
 import os
-import warnings
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,42 +11,51 @@ from typing import Any
 import numpy as np
 
 from gtta import limits, progress
-from gtta.counting.cores import CROWD
-from gtta.errors import closest, require, some
+from gtta.boxes import class_numbers
+from gtta.errors import closest, some
+from gtta.files.coco_masks import Entry, Instances, numbers, read_outline
 from gtta.files.folders import list_images
 from gtta.files.image_labels import image_finder
+from gtta.inputs.accounts import were
+from gtta.inputs.turns import Turn, stored_form
 
-Entry = dict[str, Any]
+Size = tuple[int, int]  # height and width
+_FIELDS = {
+    "categories": ("id", "name"),
+    "images": ("id", "file_name"),
+    "annotations": ("image_id", "category_id"),
+}
 
 
 class Coco:
-    """An annotation file, whose images lie in `folder`."""
+    """An annotation file, whose images lie in `folder`.
 
-    def __init__(self, path: str | os.PathLike[str], folder: str | os.PathLike[str]) -> None:
-        self.path, self.folder = path, Path(folder)
+    Args:
+        say: Gets a sentence for whatever is left out, with its count.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        folder: str | os.PathLike[str],
+        *,
+        say: Callable[[str], None] = progress.say,
+    ) -> None:
+        self.path, self.folder, self._say = path, Path(folder), say
         try:
-            listed = json.loads(Path(path).read_bytes())
-            self.categories = {entry["id"]: str(entry["name"]) for entry in listed["categories"]}
-            self._images = {entry["id"]: entry for entry in listed["images"]}
-            self._annotations: dict[Any, list[Entry]] = defaultdict(list)
-            for entry in listed["annotations"]:
-                if (
-                    entry["image_id"] not in self._images
-                    or entry["category_id"] not in self.categories
-                ):
-                    raise ValueError(
-                        f"annotation {entry.get('id')} has an unlisted image or category"
-                    )
-                self._annotations[entry["image_id"]].append(entry)
-            names = {key: entry["file_name"] for key, entry in self._images.items()}
-            if len(names) < len(listed["images"]):
-                raise ValueError("two images share an id")
-        except (ValueError, KeyError, TypeError) as error:
-            cause = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise ValueError(f"{path} cannot be read as COCO JSON: {cause}.") from None
+            listed = _checked(json.loads(Path(path).read_bytes()))
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path} cannot be read as COCO JSON: {error}.") from None
+        self.categories = {entry["id"]: str(entry["name"]) for entry in listed["categories"]}
+        self._images = {entry["id"]: entry for entry in listed["images"]}
+        self._annotations: dict[Any, list[Entry]] = defaultdict(list)
+        for entry in listed["annotations"]:
+            self._annotations[entry["image_id"]].append(entry)
+        used = {entry["category_id"] for entry in listed["annotations"]}
+        self._used = {key: name for key, name in self.categories.items() if key in used}
         self._files = list_images(self.folder)
         find = image_finder(list(self._files))
-        self._found = {key: find(name) for key, name in names.items()}
+        self._found = {key: find(entry["file_name"]) for key, entry in self._images.items()}
 
     @cached_property
     def ids(self) -> dict[str, Any]:
@@ -57,37 +63,39 @@ class Coco:
         return {name: key for key, name in self._found.items() if name}
 
     def ids_of(self, classes: Sequence[str] | None) -> dict[int, Any]:
-        """Each class's category id, by its number. Empty unless every category is such a class."""
-        used = {x["category_id"] for entries in self._annotations.values() for x in entries}
-        numbers = {name.casefold(): number for number, name in enumerate(classes or ())}
-        known = {key: numbers.get(name.casefold()) for key, name in self.categories.items()}
-        if unknown := [self.categories[key] for key in used if known[key] is None]:
-            if any(known[key] not in (None, key) for key in used):
-                raise ValueError(
-                    f"The categories of {self.path} match the model's classes by name, but for "
-                    f"{some(sorted(unknown))}. Rename or remove those."
-                )
+        """Each class's category id, by its number. Empty where they are matched by number."""
+        if self._used and not class_numbers(self._used, classes):
             return {}
-        return {number: key for key, number in known.items() if number is not None}
+        each = (class_numbers({key: name}, classes) for key, name in self.categories.items())
+        return {number: key for own in each for key, number in own.items()}
 
     def boxes(self) -> tuple[list[Path], list[Entry]]:
-        """Every image, and its `boxes`, `labels` and `iscrowd`. The labels are category ids."""
-        labels = []
+        """Every image, and its `boxes`, `labels` and `iscrowd`.
+
+        The labels are category ids, and `categories` gives their names, by which they are matched
+        to a model's classes.
+        """
+        files, labels = self._paths(list(self._images)), []
         for key in self._images:
             entries = self._annotations[key]
-            boxes = np.array([_numbers(x, x.get("bbox"), "box", 4) for x in entries]).reshape(-1, 4)
+            boxes = np.array([numbers(x, x.get("bbox"), "box", 4) for x in entries]).reshape(-1, 4)
+            size, turn = self._frames[key]
             labels.append(
                 {
-                    "boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+                    "boxes": turn.boxes(
+                        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), size
+                    ),
                     "labels": np.array([entry["category_id"] for entry in entries]),
                     "iscrowd": np.array([_is_crowd(entry) for entry in entries]),
+                    "categories": self._used,
                 }
             )
-        return self._paths(list(self._images)), labels
+        self._account(lambda entry: True)
+        return files, labels
 
     def masks(
         self, category: str | int | None = None, *, rest_empty: bool = False
-    ) -> tuple[list[Path], list["Instances"]]:
+    ) -> tuple[list[Path], list[Instances]]:
         """The annotated images, and an instance mask of one category for each.
 
         Args:
@@ -96,31 +104,83 @@ class Coco:
         """
         wanted = self._category(category)
         keys = [key for key in self._images if rest_empty or self._annotations[key]]
+        files, masks = self._paths(keys), []
+        for key in keys:
+            name, (size, turn) = self._images[key]["file_name"], self._frames[key]
+            if size[0] * size[1] > limits.PIXELS:
+                raise ValueError(f"{name} has more than the limit of {limits.PIXELS:,} pixels.")
+            entries = [x for x in self._annotations[key] if x["category_id"] == wanted]
+            outlines = [x for entry in entries if (x := read_outline(entry, size)) is not None]
+            if len(outlines) < len(entries):
+                raise ValueError(
+                    f"Counting needs masks, and in {self.path} an object of {name} has only a box "
+                    "or a point. Export polygons or RLE."
+                )
+            masks.append(Instances(size, outlines, list(map(_is_crowd, entries)), turn))
         if len(keys) < len(self._images):
-            progress.say(
+            self._say(
                 f"{self.path} lists {len(self._images):,} images, of which the {len(keys):,} with "
                 "annotations are used. If the rest truly hold nothing, pass rest_empty=True, or "
                 "--rest-empty."
             )
-        masks = []
-        for key in keys:
+        self._account(lambda entry: entry["category_id"] == wanted)
+        return files, masks
+
+    def as_annotated(self, row: Entry) -> Entry:
+        """A row of results for an upright image, in the frame in which that was annotated."""
+        size, turn = self._frames[self.ids[row["file"]]]
+        boxes = turn.undone().boxes(np.array(row["boxes"]), turn.size(size))
+        spread = np.abs(turn.undone().boxes(np.array(row["spread"]), (0, 0)))
+        return row | {"boxes": boxes.tolist(), "spread": spread.tolist()}
+
+    @cached_property
+    def _frames(self) -> dict[Any, tuple[Size, Turn]]:
+        """For each image, the size that it was annotated at, and the turn that sets that upright.
+
+        Some tools ignore EXIF, which the stated size shows for a photo that lies on its side.
+        Where it cannot, as for one that is upside down, the file's other photos tell.
+        """
+        forms, ignored = {}, dict[Any, bool]()
+        for key, name in self._found.items():
             image = self._images[key]
-            entries = [x for x in self._annotations[key] if x["category_id"] == wanted]
-            if not all(_has_outline(entry.get("segmentation")) for entry in entries):
+            stated = image.get("height") or 0, image.get("width") or 0
+            # An image that cannot be read is named by whatever opens it.
+            stored, turn = (name and stored_form(self._files[name])) or (stated, Turn())
+            forms[key] = stored, turn
+            if all(stated) and stated not in (stored, turn.size(stored)):
+                height, width = turn.size(stored)
                 raise ValueError(
-                    f"Counting needs masks, and in {self.path} an object of {image['file_name']} "
-                    "has only a box or a point. Export polygons or RLE."
+                    f"{self.path} says that {name} is {stated[1]}×{stated[0]}, but it is "
+                    f"{width}×{height}. Use the images that were annotated."
                 )
-            size = int(image.get("height") or 0), int(image.get("width") or 0)
-            if not 0 < size[0] * size[1] <= limits.PIXELS:
-                raise ValueError(f"{self.path} gives {image['file_name']} the size {size}.")
-            masks.append(Instances(size, entries))
-        return self._paths(keys), masks
+            if all(stated) and stored != turn.size(stored):
+                ignored[key] = stated == stored
+        verdicts = set(ignored.values())
+        unsure = sum(turn != Turn() and key not in ignored for key, (_, turn) in forms.items())
+        if unsure and len(verdicts) != 1:
+            self._say(
+                f"EXIF turns {unsure:,} of the images, and their sizes in {self.path} do not tell "
+                "how they were annotated. They were taken as annotated upright."
+            )
+        return {
+            key: (stored, turn)
+            if ignored.get(key, verdicts == {True})
+            else (turn.size(stored), Turn())
+            for key, (stored, turn) in forms.items()
+        }
+
+    def _account(self, is_wanted: Callable[[Entry], bool]) -> None:
+        entries = [entry for own in self._annotations.values() for entry in own]
+        wanted = list(filter(is_wanted, entries))
+        for sentence in (
+            *were(len(self._files) - len(self.ids), "image", f"left out as not in {self.path}"),
+            *were(len(entries) - len(wanted), "annotation", "left out as of another category"),
+            *were(sum(map(_is_crowd, wanted)), "annotation", "left out as crowds"),
+        ):
+            self._say(sentence)
 
     def _category(self, asked: str | int | None) -> Any:
-        used = {x["category_id"] for entries in self._annotations.values() for x in entries}
-        names = {key: name for key, name in self.categories.items() if key in used}
-        if not names:
+        if not (names := self._used):
             raise ValueError(f"{self.path} holds no annotations.")
         if asked is None and len(names) == 1:
             return next(iter(names))
@@ -138,64 +198,40 @@ class Coco:
                 f"{self.path} lists {some(lacking)}, and {self.folder} has no such image, or "
                 "several."
             )
-        return [self._files[self._found[key] or ""] for key in keys]
+        names = Counter(self._found[key] or "" for key in keys)
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"{self.path} lists {some(twice)} more than once.")
+        return [self._files[name] for name in names]
 
 
-@dataclass(frozen=True, eq=False)
-class Instances:
-    """An image's instance mask, drawn when `np.asarray` asks for it. A crowd is marked -1."""
-
-    size: tuple[int, int]
-    entries: list[Entry]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        ids, shapes = np.zeros(self.size, np.int32), [self._drawn(x) for x in self.entries]
-        crowds = list(map(_is_crowd, self.entries))
-        # Small objects are drawn last, so that none is hidden.
-        for place in sorted(range(len(shapes)), key=lambda i: (not crowds[i], -len(shapes[i]))):
-            ids.flat[shapes[place]] = CROWD if crowds[place] else place + 1
-        return ids.astype(dtype or ids.dtype, copy=False)
-
-    def _drawn(self, entry: Entry) -> np.ndarray:
-        """The places of its pixels."""
-        tools, outline = require("pycocotools.mask", "counting"), entry["segmentation"]
-        if isinstance(outline, list):
-            polygons = [
-                _numbers(entry, x, "outline").tolist() for x in _polygons(outline) if len(x) >= 6
-            ]
-            if not np.abs(np.concatenate(polygons)).max() < 4 * max(self.size):
-                raise ValueError(f"Annotation {entry.get('id')} lies far outside its image.")
-            coded = tools.merge(tools.frPyObjects(polygons, *self.size))
-        elif tuple(outline["size"]) != self.size:
-            raise ValueError(f"The mask of annotation {entry.get('id')} has not its image's size.")
-        else:
-            is_plain = isinstance(outline["counts"], list)
-            coded = tools.frPyObjects(outline, *self.size) if is_plain else outline
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            pixels = np.flatnonzero(tools.decode(coded))
-        if not len(pixels) and isinstance(outline, list):  # smaller than a pixel
-            x, y = np.reshape(polygons[0], (-1, 2)).mean(axis=0).astype(int)
-            return np.ravel_multi_index(([y], [x]), self.size, mode="clip")
-        return pixels
-
-
-def _numbers(entry: Entry, values: Any, what: str, count: int | None = None) -> np.ndarray:
-    with suppress(ValueError, TypeError):
-        numbers = np.array(values, float)
-        if numbers.shape == (count or numbers.size,) and np.isfinite(numbers).all():
-            return numbers
-    raise ValueError(f"The {what} of annotation {entry.get('id')} is {values!r:.80}, not numbers.")
-
-
-def _polygons(outline: list[Any]) -> list[list[float]]:
-    return outline if outline and isinstance(outline[0], list) else [outline]
+def _checked(listed: Any) -> dict[str, list[Entry]]:
+    """With all that is needed to tell which annotation belongs where."""
+    if not isinstance(listed, dict):
+        raise ValueError(f"it must be an object with {some(_FIELDS)}")
+    for part, keys in _FIELDS.items():
+        if not isinstance(listed.get(part), list):
+            raise ValueError(f"{part!r} is {'no list' if part in listed else 'missing'}")
+        for place, entry in enumerate(listed[part], 1):
+            for key in keys:
+                if not isinstance(entry, dict) or not isinstance(entry.get(key), str | int | float):
+                    raise ValueError(f"entry {place:,} of {part!r} has no {key!r}")
+    for part, key in (("images", "image_id"), ("categories", "category_id")):
+        ids = {entry["id"] for entry in listed[part]}
+        if len(ids) < len(listed[part]):
+            raise ValueError(f"two {part} share an id")
+        if wrong := next((x for x in listed["annotations"] if x[key] not in ids), None):
+            raise ValueError(f"annotation {wrong.get('id')} has the unlisted {key} {wrong[key]!r}")
+    for image in listed["images"]:
+        for key in ("height", "width"):
+            if not (length := str(image.get(key) or 0).removesuffix(".0")).isdecimal():
+                raise ValueError(f"the {key} of {image['file_name']} is {image[key]!r:.80}")
+            image[key] = int(length)
+    return listed
 
 
 def _is_crowd(entry: Entry) -> bool:
-    return entry.get("iscrowd") in (1, "1")
-
-
-def _has_outline(outline: Any) -> bool:
-    if isinstance(outline, list):
-        return any(len(points) >= 6 for points in _polygons(outline))
-    return isinstance(outline, dict) and {"size", "counts"} <= outline.keys()
+    """CVAT marks every brush mask as one. It is known by the `occluded` that it gives them all."""
+    attributes = entry.get("attributes")
+    by_cvat = isinstance(attributes, dict) and "occluded" in attributes
+    is_brush = by_cvat and isinstance(entry.get("segmentation"), dict)
+    return entry.get("iscrowd") in (1, "1") and not is_brush

@@ -1,12 +1,13 @@
 """Boxes as COCO results JSON, written an image at a time."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from gtta import progress
 from gtta.files.atomic import write_text
+from gtta.inputs.accounts import were
 
 
 def write_results(
@@ -15,17 +16,19 @@ def write_results(
     images: dict[str, Any],
     categories: dict[int, Any],
     classes: Sequence[str] | None,
+    say: Callable[[str], None] = progress.say,
 ) -> int:
     """Gives the number of images. The dicts hold ids, by an image's name and by a label."""
-    count = 0
+    count = dropped = 0
 
     def entries() -> Iterator[dict[str, Any]]:
-        nonlocal count
+        nonlocal count, dropped
         for count, row in enumerate(rows, 1):
             columns = (row[key] for key in ("boxes", "scores", "labels", "spread"))
             for (left, top, right, bottom), score, label, spread in zip(*columns, strict=True):
                 if categories and label not in categories:
-                    continue  # a class that the annotations have no number for
+                    dropped += 1
+                    continue
                 entry = {
                     "image_id": count if "frame" in row else images[row["file"]],
                     "category_id": categories.get(label, label),
@@ -48,4 +51,6 @@ def write_results(
             progress.say("No box was found. A function gets floats from 0 to 1, channels first.")
 
     write_text(out, texts())
+    for sentence in were(dropped, "detection", "left out, as of classes that the annotations lack"):
+        say(sentence)
     return count

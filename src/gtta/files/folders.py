@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from gtta.errors import require, some
+from gtta.errors import BrokenFile, require, some
 from gtta.files.atomic import writing
-from gtta.inputs.media import SOUNDS, VIDEOS
+from gtta.inputs.accounts import were
+from gtta.inputs.media import SOUNDS, VIDEOS, check_readable, holds
 from gtta.inputs.pictures import SUFFIXES
 
 # Images that cannot be read. They are listed all the same, so that each is named, not passed over.
@@ -16,78 +18,100 @@ _OTHER_IMAGES = {
     *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".psd", ".svg", ".exr", ".tga", ".ico"),
     *(".arw", ".cr2", ".cr3", ".dng", ".nef", ".raw", ".dcm", ".nii", ".czi", ".nd2", ".svs"),
 }
-_OTHER_SOUNDS = {".amr", ".ape", ".au", ".caf", ".wma", ".wmv"}
+# Python keeps the bytes of a name that is not UTF-8 as surrogates, which no output can hold.
+_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a folder holds, and the folders below it."""
+
+    files: dict[str, Path]  # the wanted ones by their names within it, in order
+    others: list[Path]
+
+    def readable(self, skip: Callable[[Path, BrokenFile], None]) -> dict[str, Path]:
+        found = {}
+        for name, file in self.files.items():
+            try:
+                check_readable(file)
+                found[name] = file
+            except BrokenFile as error:
+                skip(file, error)
+        return found
+
+    def left_out(self, what: str, used: Iterable[Path | None]) -> list[str]:
+        """`used` are files that serve otherwise, such as labels."""
+        known = {os.path.realpath(file) for file in used if file}
+        others = [file.name for file in self.others if os.path.realpath(file) not in known]
+        return were(len(others), "file", f"passed over as no {what}: {some(others, 3)}")
 
 
 def is_image_input(path: Path) -> bool:
-    return path.is_dir() or _is_image(path) or path.suffix.lower() in VIDEOS
+    return path.is_dir() or is_image(path) or _is_video(path)
 
 
 def list_images(path: Path) -> dict[str, Path]:
-    return list_files(path, _is_image, "images", SUFFIXES)
+    return _listing(path, is_image, "images", SUFFIXES).files
 
 
-def list_visuals(path: Path) -> dict[str, Path]:
+def list_visuals(path: Path) -> Listing:
     """Images or videos, but not both, since their results differ in form."""
-    found = list_files(
-        path,
-        lambda x: _is_image(x) or x.suffix.lower() in VIDEOS,
-        "images or videos",
-        SUFFIXES | VIDEOS,
-    )
-    videos = [name for name, file in found.items() if file.suffix.lower() in VIDEOS]
-    if 0 < len(videos) < len(found):
+    found = _listing(path, lambda x: is_image(x) or _is_video(x), "images or videos", SUFFIXES)
+    videos = [name for name, file in found.files.items() if not is_image(file) and file.exists()]
+    if videos and any(map(is_image, found.files.values())):
         raise ValueError(
             f"{path} holds both images and videos, such as {videos[0]}. Keep them apart."
         )
     return found
 
 
-def list_recordings(path: Path) -> dict[str, Path]:
-    known = SOUNDS | VIDEOS
-    return list_files(
-        path, lambda file: file.suffix.lower() in known | _OTHER_SOUNDS, "recordings", known
-    )
+def list_recordings(path: Path) -> Listing:
+    def wanted(file: Path) -> bool:
+        return file.suffix.lower() in SOUNDS | VIDEOS or holds(file, "audio")
+
+    return _listing(path, wanted, "recordings", SOUNDS)
 
 
-def list_files(
-    path: Path, wanted: Callable[[Path], bool], what: str, suffixes: set[str]
-) -> dict[str, Path]:
-    """Those in a folder and below it, by their names within it, in order."""
+def _listing(path: Path, wanted: Callable[[Path], bool], what: str, suffixes: set[str]) -> Listing:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_dir():
-        return {path.name: path}
-    found = {file.relative_to(path).as_posix(): file for file in filter(wanted, _walk(path, set()))}
+        return Listing({path.name.translate(_LATIN_1): path}, [])
+    found, others = dict[str, Path](), []
+    for file in sorted(_walk(path, set())):
+        # A dangling link with no suffix may stand for a whole folder of them.
+        if wanted(file) or not (file.suffix or file.exists()):
+            name = file.relative_to(path).as_posix().translate(_LATIN_1)
+            if found.setdefault(name, file) != file:
+                raise ValueError(f"{path} holds {name} twice, in two encodings. Rename one.")
+        else:
+            others.append(file)
     if not found:
-        raise ValueError(
-            f"{path} holds no {what}. Their names end in {some(sorted(suffixes), 20)}."
-        )
-    return dict(sorted(found.items()))
+        raise ValueError(f"{path} holds no {what}, such as {some(sorted(suffixes), 40)}.")
+    return Listing(dict(sorted(found.items())), others)
 
 
 def _walk(folder: Path, above: set[Path]) -> Iterator[Path]:
     if (real := folder.resolve()) in above:  # a link back to a parent
         return
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name.startswith(".") or entry.name == "__MACOSX":
-                continue
-            if entry.is_dir():
-                yield from _walk(Path(entry), above | {real})
-            else:
-                yield Path(entry)
+    for entry in folder.iterdir():
+        if not entry.name.startswith(".") and entry.name != "__MACOSX":
+            yield from _walk(entry, above | {real}) if entry.is_dir() else [entry]
 
 
-def _is_image(path: Path) -> bool:
+def is_image(path: Path) -> bool:
     return Path(path.name.lower().removesuffix(".gz")).suffix in SUFFIXES | _OTHER_IMAGES
+
+
+def _is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEOS or holds(path, "video")
 
 
 def stem(name: str) -> str:
     """An image's name without its format, by which it is paired with a mask or a label."""
     return (
         name.rpartition(".")[0]
-        if _is_image(Path(name)) or Path(name).suffix.lower() in SOUNDS | VIDEOS
+        if is_image(Path(name)) or Path(name).suffix.lower() in SOUNDS | VIDEOS
         else name
     )
 

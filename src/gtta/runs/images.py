@@ -1,7 +1,9 @@
 """Feeds folders of images, and videos, to `GTTA`. A broken file is named and skipped."""
 
+import os
 import secrets
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,13 @@ from gtta.api import GTTA
 from gtta.errors import BrokenFile, some
 from gtta.files.cells import Field
 from gtta.files.coco import Coco
-from gtta.files.folders import by_stem, list_visuals
+from gtta.files.folders import by_stem, is_image, list_images, list_visuals
 from gtta.files.image_labels import as_classes, folder_labels, mask_labels, table_labels
 from gtta.files.masks import check_folder
+from gtta.inputs.accounts import were
 from gtta.inputs.base import sample_rows
 from gtta.inputs.pictures import open_picture, read_mask
-from gtta.inputs.video import Video, as_videos, is_video
+from gtta.inputs.video import Video, as_videos
 from gtta.jobs import Shard, in_shards, spans
 from gtta.report import Report
 from gtta.runs.running import skip
@@ -32,21 +35,28 @@ _SHARD_IMAGES = (16, 256)
 class ImageInput:
     def __init__(self, path: Path, sources: Sources, task: str | None = None) -> None:
         """`task` is what the model says that it does."""
-        self.path, self.sources, self.images = path, sources, list_visuals(path)
-        self.counts, self.skipped = task == "counting", list[str]()
+        self.path, self.sources, self.counts = path, sources, task == "counting"
         if sum(map(bool, (sources.labels, sources.masks, sources.annotations))) > 1:
             raise ValueError("Pass one of --labels, --masks and --annotations.")
         if not sources.labels and (sources.targets or sources.groups or sources.folds):
             raise ValueError("--target, --groups and --folds name columns of --labels FILE.")
         if sources.masks and sources.masks.resolve() == path.resolve():
             raise ValueError(f"{path} cannot hold both the images and their masks.")
+        listing = list_visuals(path)
         if sources.masks:
-            inside = f"{sources.masks.resolve()}/"
-            self.images = {
-                n: f for n, f in self.images.items() if not str(f.resolve()).startswith(inside)
-            }
-        self.has_videos = any(map(is_video, self.images.values()))
-        self.coco = sources.annotations and Coco(sources.annotations, path)
+            masks = sources.masks.resolve()
+            for name, file in list(listing.files.items()):
+                if Path(os.path.realpath(file)).is_relative_to(masks):
+                    del listing.files[name]
+        self.skipped = list[str]()
+        self.left_out = listing.left_out("image or video", (sources.labels, sources.annotations))
+        self.listed, self.images = listing.files, listing.readable(partial(skip, self.skipped))
+        if not self.images:
+            raise ValueError(f"Nothing in {path} can be read.")
+        self.has_videos = not any(map(is_image, self.images.values()))
+        self.coco = sources.annotations and Coco(
+            sources.annotations, path, say=self.left_out.append
+        )
 
     @property
     def files(self) -> list[Path]:
@@ -65,6 +75,7 @@ class ImageInput:
             source = ImageInput(train, Sources(every=self.sources.every))
             tta.fit(source.unlabelled(tta, _MOST_TRAINING_IMAGES))
             self.skipped += source.skipped
+            self.left_out += source.left_out
         if self.has_videos:
             tta.tune(as_videos(self.unlabelled(tta), _MOST_TUNING_FRAMES), **options)
             return
@@ -75,7 +86,7 @@ class ImageInput:
 
     def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Any]:
         if self.has_videos:
-            return [Video(file, self.sources.every) for file in self.files]
+            return [video for _, video in self.videos()]
         files = (
             [self.files[row] for row in sample_rows(len(self.images), most, 0)]
             if most
@@ -126,6 +137,7 @@ class ImageInput:
                 if not self.images:
                     raise ValueError("None of the videos can be read.") from None
             else:
+                self.left_out += video.left_out()
                 yield name, video
 
     def check_masks_folder(self, tta: GTTA, out: Path) -> None:
@@ -148,7 +160,7 @@ class ImageInput:
         if self.has_videos:
             raise ValueError("Labels are for images. Save a video's labelled frames as images.")
         if self.coco:
-            coco, by_file = self.coco, {file: name for name, file in self.images.items()}
+            coco, by_file = self.coco, {file: name for name, file in self.listed.items()}
             listed, columns[0] = (
                 coco.masks(sources.category, rest_empty=sources.rest_empty)
                 if self.counts
@@ -157,6 +169,9 @@ class ImageInput:
             names = [by_file[file] for file in listed]
         elif sources.masks:
             columns[0] = mask_labels(names, self.path, sources.masks)
+            used = sum(len(own) if isinstance(own, tuple) else 1 for own in columns[0])
+            spare = len(list_images(sources.masks)) - used
+            self.left_out += were(spare, "mask", "left out for want of an image")
         elif sources.labels:
             fields = (
                 [
@@ -166,16 +181,18 @@ class ImageInput:
                 [Field(name, "verbatim") for name in [sources.groups] if name],
                 [Field(name) for name in [sources.folds] if name],
             )
-            frames = table_labels(names, sources.labels, next(iter(sources.ids), None), *fields)
-            if len(frames[0]) < len(names):
-                progress.say(
-                    f"{sources.labels} lists {len(frames[0]):,} of the {len(names):,} images."
-                )
+            key = next(iter(sources.ids), None)
+            frames = table_labels(list(self.listed), sources.labels, key, *fields)
+            unlisted = len(self.images.keys() - set(frames[0].index))
+            self.left_out += were(unlisted, "image", f"left out as not in {sources.labels}")
             names, columns = list(frames[0].index), [values(frame) for frame in frames]
         elif not sources.unlabelled and not self.counts:
             columns[0] = folder_labels(names, self.path)
-        files = [self.images[name] for name in names]
+        files = [self.listed[name] for name in names]
         rows = self._readable(files, columns[0] if sources.masks else None)
+        if columns[0] is not None:
+            fate = "left out, as an image was skipped"
+            self.left_out += were(len(files) - len(rows), "label", fate)
         return tuple(
             column if column is None else [column[row] for row in rows]
             for column in (files, *columns)
@@ -185,7 +202,9 @@ class ImageInput:
         if y is None or self.sources.masks or (self.coco and self.counts):
             return y
         if self.coco:
-            return self._boxes_for(tta, self.coco, y)
+            if tta.plan_.task.name != "detection":
+                raise ValueError("--annotations is for detectors and counters.")
+            return y
         task, labels = tta.plan_.task, np.array(y)
         if tta.plan_.schema.dense:
             raise ValueError("The model is a segmenter, so pass --masks, or --unlabelled.")
@@ -198,19 +217,13 @@ class ImageInput:
             )
         return numbers.reshape(labels.shape)
 
-    def _boxes_for(self, tta: GTTA, coco: Coco, y: Any) -> Any:
-        """Categories are matched by name where the model knows them all, or else by number."""
-        if tta.plan_.task.name != "detection":
-            raise ValueError("--annotations is for detectors and counters.")
-        if not (ids := coco.ids_of(getattr(tta.plan_.task, "classes", None))):
-            return y
-        numbers = {category: number for number, category in ids.items()}
-        return [one | {"labels": [numbers[x] for x in one["labels"].tolist()]} for one in y]
-
     def _readable(self, files: list[Path], masks: list[Any] | None = None) -> list[int]:
-        rows = []
+        rows, skipped = [], set(self.skipped)
         with progress.bar("Reading", len(files)) as advance:
             for row, file in enumerate(files):
+                advance(1)
+                if str(file) in skipped:
+                    continue
                 try:
                     open_picture(file)
                     if masks:
@@ -218,7 +231,6 @@ class ImageInput:
                     rows.append(row)
                 except BrokenFile as error:
                     skip(self.skipped, file, error)
-                advance(1)
         if not rows:
             raise ValueError("None of the images can be read.")
         return rows

@@ -13,8 +13,9 @@ from gtta.files.cells import Field
 from gtta.files.folders import list_recordings
 from gtta.files.image_labels import table_labels
 from gtta.files.tables import TableFile
-from gtta.inputs.media import stated_seconds
-from gtta.inputs.sounds import Piece, pieces
+from gtta.inputs.accounts import were
+from gtta.inputs.media import decoded, other_tracks, stated_seconds
+from gtta.inputs.sounds import Piece, Recording, pieces
 from gtta.jobs import Shard, in_shards
 from gtta.report import Report
 from gtta.runs.running import skip
@@ -42,40 +43,50 @@ class SpeechShard:
 
 
 class SpeechInput:
-    def __init__(self, paths: Sequence[Path], sources: Sources) -> None:
-        self.sources, self.skipped = sources, list[str]()
-        self.recordings: dict[str, Path] = {}
-        self.seconds = 0.0
+    def __init__(self, paths: Sequence[Path], sources: Sources, track: int | None = None) -> None:
+        """`track` is the audio track to read in each file, from 1."""
         if sources.masks or sources.annotations:
             raise ValueError("--masks and --annotations are for images. For speech, use --labels.")
-        for name, file in (pair for path in paths for pair in list_recordings(path).items()):
-            if self.recordings.get(name, file) != file:
-                raise ValueError(f"{file} and {self.recordings[name]} share a name. Rename one.")
+        self.sources, self.track = sources, track
+        self.skipped, self.left_out = list[str](), list[str]()
+        self.listed, self.recordings = dict[str, Path](), dict[str, Recording]()
+        for listing in map(list_recordings, paths):
+            self.left_out += listing.left_out("recording", [sources.labels])
+            for name, file in listing.files.items():
+                if self.listed.setdefault(name, file) != file:
+                    raise ValueError(f"{file} and {self.listed[name]} share a name. Rename one.")
+        for name, file in self.listed.items():
             try:
-                self.seconds += stated_seconds(file, "audio")
-                self.recordings[name] = file
+                next(decoded(file, "audio", track))
+                self.recordings[name] = Recording(file, track)
             except BrokenFile as error:
                 skip(self.skipped, file, error)
         if not self.recordings:
             raise ValueError("None of the recordings can be read.")
+        self.seconds = sum(map(stated_seconds, self.files))
+        others = sum(other_tracks(file, "audio") for file in self.files)
+        self.left_out += were(others, "further audio track", "left out")
 
     @property
     def files(self) -> list[Path]:
-        return list(self.recordings.values())
+        return list(map(Path, self.recordings.values()))
 
     def class_folders(self) -> list[str]:
         return []
 
     def tune(self, tta: GTTA, train: Path | None, **options: Any) -> None:
         if train:
-            tta.fit(SpeechInput([train], Sources()).files)
+            source = SpeechInput([train], Sources(), self.track)
+            tta.fit(source.unlabelled(tta))
+            self.skipped += source.skipped
+            self.left_out += source.left_out
         files, texts, groups = (
-            self._with_labels() if self.sources.labels else (self.files, None, None)
+            self._with_labels() if self.sources.labels else (self.unlabelled(tta), None, None)
         )
         tta.tune(files, texts, groups=groups, **options)
 
     def unlabelled(self, tta: GTTA) -> Any:
-        return self.files
+        return list(self.recordings.values())
 
     def labelled(self, tta: GTTA) -> tuple[Any, Any]:
         return self._with_labels()[:2]
@@ -94,7 +105,19 @@ class SpeechInput:
         column = next(iter(sources.targets), None) or next(known, "text")
         fields = ([Field(name, "verbatim")] * bool(name) for name in (column, sources.groups))
         key = next(iter(sources.ids), None)
-        texts, groups = table_labels(list(self.recordings), sources.labels, key, *fields)
+        texts, groups = table_labels(list(self.listed), sources.labels, key, *fields)
+        read = texts.index.isin(list(self.recordings))
+        self.left_out += [
+            *were(
+                len(self.recordings) - read.sum(),
+                "recording",
+                f"left out as not in {sources.labels}",
+            ),
+            *were(len(read) - read.sum(), "transcript", "left out, as a recording was skipped"),
+        ]
+        if not read.any():
+            raise ValueError(f"{sources.labels} lists no recording that can be read.")
+        texts, groups = texts[read], groups[read]
         files = [self.recordings[name] for name in texts.index]
         return files, texts[column].fillna("").astype(str).tolist(), values(groups)
 
@@ -114,4 +137,4 @@ class SpeechInput:
                     earlier = piece
                 yield name, piece
             except BrokenFile as error:
-                skip(self.skipped, file, error)
+                skip(self.skipped, Path(file), error)

@@ -47,9 +47,9 @@ def transcribe(
         raise ValueError("Subtitles are for one recording. Name a folder with --out.")
     else:
         models.check_output(out, plan, *source.files)
-    done = []
+    done, settings = [], {"track": source.track} if source.track else {}
     with (
-        running(tta, models, source.files, {}, out, workers, source.skipped) as run,
+        running(tta, models, source.files, settings, out, workers, source.skipped) as run,
         progress.bar("Transcribing", source.seconds) as advance,
     ):
 

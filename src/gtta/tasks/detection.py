@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gtta.arrays import Array, objects, to_numpy
-from gtta.boxes import KEYS, Boxes, as_corners, fuse
+from gtta.boxes import KEYS, Boxes, as_corners, class_numbers, fuse
 from gtta.description import Gives
 from gtta.errors import some
 from gtta.prediction import Prediction
@@ -89,7 +89,10 @@ class Detection(ObjectTask):
         crowd = to_numpy(label.get("iscrowd", np.zeros(len(boxes)))).astype(bool)
         if not labels.shape == crowd.shape == (len(boxes),):
             raise ValueError(f"An image has {len(boxes)} true boxes, and {labels.size} labels.")
-        if self.classes and labels.dtype.kind in "OU":
+        numbers = class_numbers(label.get("categories", {}), self.classes)
+        if numbers and set(labels.tolist()) <= numbers.keys():
+            labels = np.array([numbers[key] for key in labels.tolist()], int)
+        elif self.classes and labels.dtype.kind in "OU":
             if unknown := set(labels.tolist()) - set(self.classes):
                 raise ValueError(f"The model has no class {some(sorted(unknown))}.")
             labels = np.array([self.classes.index(name) for name in labels.tolist()])
