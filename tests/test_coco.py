@@ -31,7 +31,7 @@ def photos(folder, orientations, suffix=".png"):
     (folder / "images").mkdir(exist_ok=True)
     pixels = np.zeros((48, 96, 3), np.uint8)
     pixels[4:16, 8:32, 0] = 255
-    listed = {"images": [], "annotations": [], "categories": [{"id": 7, "name": "Red"}]}
+    listed = {"images": [], "annotations": [], "categories": [{"id": 7, "name": "Red "}]}
     for n, orientation in enumerate(orientations):
         exif = Image.Exif()
         exif[274] = orientation

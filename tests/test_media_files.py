@@ -132,11 +132,14 @@ def write_wav(path, count):
 def test_a_recording_is_refused_for_its_true_reason(tmp_path):
     write_wav(tmp_path / "none.wav", 0), write_wav(odd := tmp_path / "codec.wav", 900)
     odd.write_bytes(odd.read_bytes()[:20] + b"\x77\x77" + odd.read_bytes()[22:])
+    write_wav(fast := tmp_path / "rate.wav", 900)
+    fast.write_bytes(fast.read_bytes()[:27] + b"\x7f" + fast.read_bytes()[28:])
     (tmp_path / "void.mp3").touch(), write(tmp_path / "mute.mp4")
     (tmp_path / "link.wav").symlink_to("gone.wav")
     for name, cause in {
         "none.wav": "track of .* is empty",
         "codec.wav": "no decoder",
+        "rate.wav": "Hz, which FFmpeg cannot resample",
         "void.mp3": "is empty",
         "mute.mp4": "no audio track",
         "link.wav": "link to gone.wav, which does not exist",

@@ -46,7 +46,7 @@ class Coco:
             listed = _checked(json.loads(Path(path).read_bytes()))
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{path} cannot be read as COCO JSON: {error}.") from None
-        self.categories = {entry["id"]: str(entry["name"]) for entry in listed["categories"]}
+        self.categories = {x["id"]: str(x["name"]).strip() for x in listed["categories"]}
         self._images = {entry["id"]: entry for entry in listed["images"]}
         self._annotations: dict[Any, list[Entry]] = defaultdict(list)
         for entry in listed["annotations"]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gtta.arrays import to_numpy
-from gtta.errors import check_count, require
+from gtta.errors import BrokenFile, check_count, require
 from gtta.inputs.media import decoded, open_track
 
 RATE, HOP, WINDOW = 16_000, 160, 400  # samples: in a second, between frames, and in one frame
@@ -112,7 +112,13 @@ def _read(path: Any) -> Iterator[np.ndarray]:
                 yield np.zeros(round((frame.time - due) * RATE), np.float32)
                 due = frame.time
             due += frame.samples / frame.rate
-            found += resampler.resample(frame)
+            try:
+                found += resampler.resample(frame)
+            except av.FFmpegError:
+                raise BrokenFile(
+                    f"{os.fspath(path)} states {frame.layout.name} at {frame.rate:,} Hz, which "
+                    "FFmpeg cannot resample."
+                ) from None
         for block in found:
             samples = block.to_ndarray().reshape(block.samples, -1).T
             yield _mixed(np.nan_to_num(samples, posinf=0, neginf=0))
