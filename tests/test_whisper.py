@@ -77,6 +77,13 @@ def test_a_config_that_names_nothing_leaves_the_task_out(model, monkeypatch):
     assert tokens_of(found) == theirs(model, spoken("1-1"))
 
 
+def test_a_model_of_english_alone_gets_no_language_or_task(model):
+    model.model.generation_config.is_multilingual = False
+    assert ours(model, spoken("1-1")).pieces[0].prompt == [50258, NO_TIMES]
+    with pytest.raises(ValueError, match="no language 'de'"):
+        ours(model, spoken("1-1"), "de")
+
+
 def test_a_translation_has_english_words(model):
     model.model.generation_config.task = "translate"
     ids = np.array([*model.tokenizer.encode(" Colourful kangaroos", add_special_tokens=False), 0])

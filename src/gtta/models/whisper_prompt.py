@@ -27,13 +27,18 @@ class Prompts:
         return self._setting("no_timestamps_token_id") or self.special["<|notimestamps|>"]
 
     @property
+    def tasks(self) -> dict[str, int]:
+        names = "transcribe", "translate"
+        return self._setting("task_to_id") or {name: self.special[f"<|{name}|>"] for name in names}
+
+    @property
     def languages(self) -> dict[str, int]:
         """Each code's token. Empty for a model of English alone."""
         named = self._setting("lang_to_id")
         is_large = self.network.config.vocab_size >= _MULTILINGUAL
         if not self._setting("is_multilingual", named or is_large):
             return {}
-        first, last = self.start, self.special["<|translate|>"]
+        first, last = self.start, self.tasks["translate"]
         named = named or {
             name: token for name, token in self.special.items() if first < token < last
         }
@@ -65,7 +70,7 @@ class Prompts:
         """`asked` is the language that the user named, if any."""
         if not (languages := self.languages):
             return [self.start, self.no_timestamps]
-        tasks = {name: self.special[f"<|{name}|>"] for name in ("transcribe", "translate")}
+        tasks = self.tasks
         if (name := self._setting("task")) not in (None, *tasks):
             raise ValueError(f"The generation config names the task {name!r}. Use {some(tasks)}.")
         task = tasks[name] if name else self._forced(asked).get(2)
@@ -76,4 +81,4 @@ class Prompts:
         return [self.start, languages[language], *named, self.no_timestamps]
 
     def translates(self, prompt: list[int]) -> bool:
-        return self.special.get("<|translate|>") in prompt
+        return bool(self.languages) and self.tasks["translate"] in prompt
