@@ -4,9 +4,12 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NoReturn
 
+import dateutil.parser
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -14,10 +17,13 @@ import pyarrow.compute as pc
 
 # In text, only what pandas reads as a gap, since that is what the model most likely saw.
 _TEXT_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NULL", "null", "None"]
+_TEXT_GAPS += ["-nan", "-NaN", "#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"]
 _GAPS = sorted(
     {gap.lower() for gap in _TEXT_GAPS}
     | {"?", "-", "--", "\u2013", "\u2014", ".", "nat", "n.a.", "\\n", "missing"}
+    | {"+nan", "nan(ind)", "-nan(ind)"}
 )
+NUMERIC = ("number", "integer")
 _TRUTH = {"true": True, "false": False, "yes": True, "no": False, "1": True, "0": False}
 _SPACES = "[ '\u00a0\u202f\u2019]"
 
@@ -58,6 +64,14 @@ def _readings(text: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
     return point.to_numpy(), comma.to_numpy()
 
 
+def is_gap(cells: pa.ChunkedArray) -> np.ndarray:
+    return _tidy(cells).is_null().to_numpy()
+
+
+def is_number(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.logical_or(*_readings(_tidy(cells)))
+
+
 def infer_kind(cells: pa.ChunkedArray) -> str:
     text = _tidy(cells).drop_null()
     if len(text) and set(text.unique().to_pylist()) <= {"true", "false"}:
@@ -83,7 +97,7 @@ def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: R
     """`decimal` is the file's mark, "default" for a point that no cell confirms, or None."""
     if not is_text(cells):
         return cells.to_pandas()
-    if field.kind in ("number", "integer"):
+    if field.kind in NUMERIC:
         return _numbers(cells, field.kind == "integer", decimal, refuse)
     if field.kind == "verbatim":
         return cells.to_pandas()
@@ -93,10 +107,8 @@ def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: R
         _refuse_first(truth.isna() & text.notna(), "is neither true nor false", refuse)
         return truth
     if field.kind == "date":
-        return _dates(
-            pc.if_else(_tidy(cells).is_null(), None, pc.utf8_trim_whitespace(cells)).to_pandas(),
-            refuse,
-        )
+        text = pc.if_else(is_gap(cells), None, pc.utf8_trim_whitespace(cells))
+        return _dates(text.to_pandas(), refuse)
     series = _as_known(
         cells, [level for level in field.levels if isinstance(level, str)]
     ).to_pandas()
@@ -139,12 +151,13 @@ def _numbers(
         )
 
     if decimal in (".", "default"):
-        try:
+        with suppress(pa.ArrowInvalid):  # unless some cell is no plain number
+            if not pc.any(pc.equal(cells, "")).as_py():
+                return cast(cells)
+        with suppress(pa.ArrowInvalid):
             # Trimming also copies. Some releases of Arrow misread a slice in `if_else`.
             text = pc.utf8_trim_whitespace(cells)
             return cast(pc.if_else(pc.equal(text, ""), None, text))
-        except pa.ArrowInvalid:
-            pass  # some cell is not a plain number, so each is looked at
     text = _tidy(cells)
     point, comma = _readings(text)
     _refuse_first(~(point | comma | text.is_null().to_numpy()), "is not a number", refuse)
@@ -159,6 +172,20 @@ def _numbers(
 
 
 def _dates(text: pd.Series, refuse: Refuse) -> pd.Series:
+    short = text[~text.str.contains(r"^\d{4}|[\s,./-]\d{4}$", na=True)].unique()
+    _refuse_first(text.isin(list(filter(_lacks_year, short))), "has no year", refuse)
+    _refuse_first(text.isin(["now", "today"]), "is not a date", refuse)  # pandas reads the clock
+    try:
+        return _in_one_zone(text, refuse)
+    except ValueError as error:
+        if "Mixed timezones" not in str(error):
+            raise
+    zones = text.str.extract(r"\d:[\d:.]+\s*(?:[AP]M)?(.*)$")[0].fillna("")[text.notna()]
+    row = zones.ne(zones.iloc[0]).idxmax()
+    refuse(row, "is not in the time zone of the other dates; write them all in one, such as UTC")
+
+
+def _in_one_zone(text: pd.Series, refuse: Refuse) -> pd.Series:
     dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
     if (dates.notna() | text.isna()).all():
         return dates
@@ -172,6 +199,14 @@ def _dates(text: pd.Series, refuse: Refuse) -> pd.Series:
     unsure = (month_first != day_first) & text.notna() & ~year_first
     _refuse_first(unsure, "can be read in two ways; write dates as YYYY-MM-DD", refuse)
     return month_first
+
+
+def _lacks_year(text: str) -> bool:
+    """pandas would take the year 1, or this one."""
+    try:
+        return dateutil.parser.parse(text, default=datetime(4, 1, 1), ignoretz=True).year == 4
+    except (ValueError, ArithmeticError):
+        return False
 
 
 def _refuse_first(wrong: Any, problem: str, refuse: Refuse) -> None:

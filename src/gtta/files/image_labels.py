@@ -33,12 +33,16 @@ def folder_labels(names: Sequence[str], folder: Path) -> list[str] | None:
 
 
 def table_labels(
-    names: Sequence[str], path: Path, key: str | None, *groups: Sequence[Field]
+    names: Sequence[str],
+    path: Path,
+    key: str | None,
+    *groups: Sequence[Field],
+    sheet: str | None = None,
+    left_out: list[str] | None = None,
 ) -> list[pd.DataFrame]:
     """For each group of fields, a frame whose index holds the names that the table lists."""
-    file = TableFile(
-        path, [*(f.name for group in groups for f in group), key or "", *_FILE_COLUMNS]
-    )
+    expected = [*(f.name for group in groups for f in group), key or "", *_FILE_COLUMNS]
+    file = TableFile(path, expected, sheet=sheet, left_out=left_out)
     key = key or next(filter(file.has, _FILE_COLUMNS), file.sheet.header[0])
     parts = zip(*file.parts([Field(key, "verbatim")], *groups), strict=True)
     listed, *frames = (pd.concat(part, ignore_index=True) for part in parts)

@@ -1,32 +1,31 @@
-"""Finds the header of a table file, and streams the rows below it as Arrow tables."""
+"""What the readers of all table formats give: a header, and the rows below it as Arrow tables."""
 
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
-from bs4 import UnicodeDammit
 
-_HEAD_BYTES, _HEAD_ROWS = 2**21, 50
+HEAD_ROWS = 50  # within which the header lies
 _PART_CELLS = 2**17
+Kinds = Mapping[int, str | None]  # of the columns that will be used, by their places
 
 
 @dataclass(frozen=True)
 class Sheet:
     header: list[str]
-    parts: Callable[[], Iterator[pa.Table]]  # with a column for each cell of the header
+    parts: Callable[[Kinds], Iterator[pa.Table]]  # with a column for each cell of the header
     delimiter: str | None = None
     rows: int | None = None  # where the format says
+
+
+# Is told how many of a thing were left out, and its name with {} where a plural takes its "s".
+Omit = Callable[[int, str], None]
 
 
 def name_key(name: object) -> str:
@@ -34,22 +33,11 @@ def name_key(name: object) -> str:
     return re.sub(r"[\s_\-\u200b\ufeff]+", "", str(name)).casefold()
 
 
-def open_sheet(path: Path, expected: Collection[object]) -> Sheet:
-    """`expected` are names that the header should hold, which tell it from a title above it."""
-    if not path.is_file():
-        raise FileNotFoundError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
-    keys = {name_key(name) for name in expected}
-    suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        return _parquet(path)
-    return _excel(path, keys) if suffix in (".xlsx", ".xlsm") else _delimited(path, keys)
-
-
-def _parquet(path: Path) -> Sheet:
+def open_parquet(path: Path) -> Sheet:
     file = pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=2**16)
     names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
 
-    def parts() -> Iterator[pa.Table]:
+    def parts(kinds: Kinds) -> Iterator[pa.Table]:
         size = max(_PART_CELLS // max(len(names), 1), 256)
         for batch in file.iter_batches(size, columns=names, use_threads=False):
             yield pa.Table.from_batches([batch]).replace_schema_metadata()
@@ -57,92 +45,41 @@ def _parquet(path: Path) -> Sheet:
     return Sheet(names, parts, rows=file.metadata.num_rows)
 
 
-def _excel(path: Path, keys: set[str]) -> Sheet:
-    sheets = pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    found = [
-        (_find_header(s.head(_HEAD_ROWS).to_numpy().tolist(), keys), s) for s in sheets.values()
-    ]
-    (_, place), cells = max(found, key=lambda pair: pair[0][0][0])
-    if cells.empty:
-        raise ValueError(f"{path} is empty.")
-    body = pa.table(
-        {str(c): pa.array(cells[c].iloc[place + 1 :].tolist(), pa.string()) for c in cells}
-    )
-    return Sheet(cells.iloc[place].tolist(), lambda: iter([_without_empty_rows(body)]))
-
-
-def _delimited(path: Path, keys: set[str]) -> Sheet:
-    compression = "gzip" if path.suffix.lower() == ".gz" else None
-    with pa.input_stream(path, compression) as stream:
-        head = stream.read(_HEAD_BYTES)
-        while head[-1:] >= b"\x80" and (more := stream.read(2)):  # end on a whole character
-            head += more
-    # A fixed order, after any byte-order mark: a statistical guess misreads valid UTF-8.
-    decoded = UnicodeDammit(head, user_encodings=["utf8", "cp1252"])
-    text, encoding = decoded.unicode_markup or "", decoded.original_encoding
-    if "\0" in text:
-        raise ValueError(f"{path} is not text. Use CSV, gzipped CSV, .xlsx or .parquet.")
-    if not text.strip():
-        raise ValueError(f"{path} is empty.")
-    lines = list(islice(io.StringIO(text, newline=""), _HEAD_ROWS))
-    readings = {
-        mark: [next(csv.reader([line], delimiter=mark)) for line in lines] for mark in ",;\t|"
-    }
-    delimiter = max(readings, key=lambda mark: _find_header(readings[mark], keys)[0])
-    place = _find_header(readings[delimiter], keys)[1]
-    reader = csv.reader(lines[place:], delimiter=delimiter)
-    header = next(reader)
-    names = [str(number) for number in range(len(header))]
-
-    def parts() -> Iterator[pa.Table]:
-        with pa.input_stream(path, compression) as stream:
-            batches = pyarrow.csv.open_csv(
-                stream,
-                pyarrow.csv.ReadOptions(
-                    use_threads=False,
-                    block_size=max(2**18, 256 * len(names)),
-                    skip_rows=place + reader.line_num,
-                    column_names=names,
-                    encoding=encoding,
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=lambda row: (
-                        "error" if row.text.strip(f'{delimiter} \t"\x1a') else "skip"
-                    ),
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-            yield from _joined(_without_empty_rows(pa.Table.from_batches([b])) for b in batches)
-
-    return Sheet(header, parts, delimiter)
-
-
-def _find_header(rows: list[list[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
-    """A score for the best row, and its place: the first that is full and holds expected names."""
+def find_header(rows: Sequence[Sequence[str]], keys: set[str]) -> tuple[tuple[int, int], int]:
+    """The first row that holds the most expected names and is full: its score, and its place."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     counts = Counter(count for count in filled if count)
     usual = max(counts, key=lambda count: (counts[count], count), default=0)
     scores = [
-        (len(keys & set(map(name_key, row))), usual * (count > usual / 2))
+        (len(keys.intersection(map(name_key, row))), usual * (count > usual / 2))
         for row, count in zip(rows, filled, strict=True)
     ]
     best = max(scores, default=(0, 0))
     return best, scores.index(best) if scores else 0
 
 
-def _without_empty_rows(table: pa.Table) -> pa.Table:
-    empty = np.ones(len(table), bool)
-    for column in table.columns:
-        empty &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
-        if not empty.any():
-            return table
-    return table.filter(~empty)
+def omit_titles(rows: Sequence[Sequence[str]], omit: Omit) -> None:
+    omit(sum(bool("".join(row).strip()) for row in rows), "row{} above the header")
 
 
-def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Parts large enough to keep the model busy. The reader's own are small, as it reads ahead."""
+def without_empty_rows(tables: Iterable[pa.Table], omit: Omit) -> Iterator[pa.Table]:
+    """Those between other rows are counted, since the results then no longer line up."""
+    seen = kept = end = 0
+    for table in tables:
+        empty = np.ones(len(table), bool)
+        for column in table.columns:
+            empty &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+            if not empty.any():
+                break
+        if len(rows := np.flatnonzero(~empty)):
+            kept, end = kept + len(rows), seen + rows[-1] + 1
+            yield table.take(rows) if empty.any() else table
+        seen += len(table)
+    omit(end - kept, "empty row{}")
+
+
+def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Parts large enough to keep the model busy. A job's shards end where these do."""
     waiting: list[pa.Table] = []
     for table in tables:
         waiting.append(table)
@@ -151,3 +88,9 @@ def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
             waiting = []
     if waiting:
         yield pa.concat_tables(waiting)
+
+
+def may_hold(cells: pa.ChunkedArray, characters: bytes) -> bool:
+    """Whether a column of text may hold any of them. Far quicker than a search of each cell."""
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
+    return any(character in text for text in texts for character in characters)

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from csv import Error as CSVError
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NoReturn
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -15,25 +15,56 @@ import pyarrow as pa
 
 from gtta import limits
 from gtta.errors import closest, some
-from gtta.files.cells import Field, convert, decimal_marks, infer_kind, is_text
-from gtta.files.sheets import name_key, open_sheet
-
-_NUMERIC = ("number", "integer")
-_TOTALS = {"total", "totals", "total:", "grandtotal"}
+from gtta.files import stray_rows
+from gtta.files.cells import NUMERIC, Field, convert, decimal_marks, infer_kind, is_text
+from gtta.files.delimited import open_delimited
+from gtta.files.sheets import Sheet, name_key, open_parquet
+from gtta.files.workbooks import open_workbook
 
 
 class TableFile:
-    """A CSV, Excel or Parquet file. `expected` are names that its header should hold."""
+    """A CSV, Excel or Parquet file.
 
-    def __init__(self, path: Path, expected: Sequence[Any], decimal: str | None = None) -> None:
+    Args:
+        expected: Names that its header should hold, which tell it from a title above it.
+        sheet: The one to read, if it is a workbook.
+        left_out: Gets a sentence for each kind of thing that the reading leaves out.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        expected: Sequence[Any],
+        decimal: str | None = None,
+        sheet: str | None = None,
+        left_out: list[str] | None = None,
+    ) -> None:
         self.path, self.decimal = path, decimal
+        self.left_out = [] if left_out is None else left_out
         with self._explaining():
-            self.sheet = open_sheet(path, expected)
+            self.sheet = self._open({name_key(name) for name in expected} - {""}, sheet)
         if len(self.sheet.header) > limits.COLUMNS:
             raise ValueError(f"{path} has more than the limit of {limits.COLUMNS:,} columns.")
         self._places: dict[str, list[int]] = {}
         for place, name in enumerate(self.sheet.header):
             self._places.setdefault(name_key(name), []).append(place)
+
+    def _open(self, keys: set[str], sheet: str | None) -> Sheet:
+        path, suffix = self.path, self.path.suffix.lower()
+        if not path.is_file():
+            problem = "is not a file" if path.exists() else "does not exist"
+            raise FileNotFoundError(f"{path} {problem}.")
+        if suffix in (".xlsx", ".xlsm"):
+            return open_workbook(path, keys, sheet, self._omit)
+        if suffix in (".parquet", ".pq"):
+            return open_parquet(path)
+        return open_delimited(path, keys, self._omit)
+
+    def _omit(self, count: int, what: str) -> None:
+        if count:
+            ending, verb = ("", "was") if count == 1 else ("s", "were")
+            what = what.replace("{}", ending, 1)
+            self.left_out.append(f"In {self.path}, {count:,} {what} {verb} left out.")
 
     def has(self, name: Any) -> bool:
         return name_key(name) in self._places
@@ -92,22 +123,35 @@ class TableFile:
             kept.append((cells, rows, rng.random(len(rows))))
             if sum(len(table) for table, _, _ in kept) > 1.25 * most:
                 kept = [merged()]
+        count = rows[-1]
         cells, rows, _ = merged()
+        self._omit(count - len(rows), f"row{{}} beyond a random sample of {most:,}")
         return self._converter(groups, cells)(cells, rows)
 
     def _cells(self, groups: Sequence[Sequence[Field]]) -> Iterator[tuple[pa.Table, np.ndarray]]:
         """The columns of all fields in turn, and each row's number below the header."""
         places = [self.place(field.name) for group in groups for field in group]
-        count = 0
+        fields = dict(zip(places, chain(*groups), strict=True))
+        count, before = 0, list[pa.Table]()
         with self._explaining():
-            for part in filter(len, self.sheet.parts()):
+            parts = self.sheet.parts({place: field.kind for place, field in fields.items()})
+            for part, following in pairwise(chain(filter(len, parts), [None])):
+                if not count:
+                    self._refuse(stray_rows.units(part, fields), part, count)
+                self._refuse(stray_rows.totals(part, fields), part, count)
+                if following is None:
+                    last = pa.concat_tables([*before, part])
+                    start = count + len(part) - len(last)
+                    self._refuse(stray_rows.ending(last, fields), last, start)
                 yield part.select(places), np.arange(count, count + len(part)) + 1
-                count += len(part)
+                count, before = count + len(part), [part]
         if not count:
             raise ValueError(f"{self.path} has a header but no rows.")
-        first = part.column(0)
-        if name_key(first[-1]) in _TOTALS and first.to_pylist().count(first[-1].as_py()) == 1:
-            raise ValueError(f"{self.path} ends in a row of totals, which is no input. Remove it.")
+
+    def _refuse(self, found: stray_rows.Found, part: pa.Table, start: int) -> None:
+        for row, place, problem in found:
+            cell = part.column(place)[row]
+            raise _bad_cell(self.path, start + row + 1, self.sheet.header[place], cell, problem)
 
     def _converter(self, groups: Sequence[Sequence[Field]], first: pa.Table) -> "Converter":
         """Kinds and the decimal mark are settled on the first part, and hold for the file."""
@@ -121,7 +165,7 @@ class TableFile:
             [
                 c
                 for f, c in zip(fields, first.columns, strict=True)
-                if f.kind in _NUMERIC and is_text(c)
+                if f.kind in NUMERIC and is_text(c)
             ]
         )
         unconfirmed = None if marks or self.sheet.delimiter == ";" else "default"
@@ -134,8 +178,12 @@ class TableFile:
             yield
         except (FileNotFoundError, PermissionError):
             raise
-        except (pa.ArrowException, OSError, UnicodeError, BadZipFile, CSVError) as error:
+        except (pa.ArrowException, OSError, UnicodeError, CSVError) as error:
             raise ValueError(f"{self.path} cannot be read as a table: {error}") from error
+
+
+def _bad_cell(path: Path, row: int, name: Any, cell: pa.Scalar, problem: str) -> ValueError:
+    return ValueError(f"{path}, data row {row}, column {name!r}: {cell.as_py()[:60]!r} {problem}")
 
 
 @dataclass(frozen=True)
@@ -149,10 +197,7 @@ class Converter:
 
     def __call__(self, cells: pa.Table, rows: np.ndarray) -> list[pd.DataFrame]:
         def refuse(field: Field, column: pa.ChunkedArray, row: int, problem: str) -> NoReturn:
-            raise ValueError(
-                f"{self.path}, data row {rows[row]}, column {field.name!r}: "
-                f"{column[row].as_py()[:60]!r} {problem}"
-            )
+            raise _bad_cell(self.path, rows[row], field.name, column[row], problem)
 
         series = (
             convert(c, f, self.decimal, partial(refuse, f, c))

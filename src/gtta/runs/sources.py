@@ -23,6 +23,8 @@ class Sources:
     category: str | None = None
     rest_empty: bool = False
     every: int = 1
+    sheet: str | None = None
+    track: int | None = None
 
     def given(self) -> dict[str, str]:
         """Those that are not at their default, by which a job knows its own."""

@@ -32,7 +32,7 @@ class TableInput:
             )
         self.path, self.sources, self.committee = path, sources, committee
         named = (*sources.targets, sources.groups, sources.folds, *sources.ids)
-        self.files, self.skipped = [path], list[str]()
+        self.files, self.skipped, self.left_out = [path], list[str](), list[str]()
         self.taken = [name for name in named if name]
 
     def class_folders(self) -> list[str]:
@@ -88,7 +88,8 @@ class TableInput:
         return tta.evaluate_parts(parts, metric=metric)
 
     def _open(self, path: Path, columns: Sequence[Any]) -> TableFile:
-        return TableFile(path, [*columns, *self.taken], self.sources.decimal)
+        expected, sources = [*columns, *self.taken], self.sources
+        return TableFile(path, expected, sources.decimal, sources.sheet, self.left_out)
 
     def _known_levels(self, name: Any, place: int) -> Sequence[Any]:
         needs = self.committee.needs
