@@ -18,6 +18,7 @@ from typing import Any
 from gtta import progress
 from gtta.api import GTTA
 from gtta.errors import GTTAWarning, require
+from gtta.files.ownership import keep_as_private
 from gtta.jobs import Shard, run_shard
 from gtta.models.specs import ModelSpecs
 
@@ -57,6 +58,7 @@ class Cluster:
         self.submitted += 1
         parcel = result.with_suffix(".shard")
         with parcel.open("wb") as file:
+            keep_as_private(parcel, parcel.parent)
             pickle.dump(shard, file, pickle.HIGHEST_PROTOCOL)
         # One shard for each worker, or some would queue behind a slow one while others stand idle.
         while self.running >= max(len(self.addresses), 1):

@@ -5,29 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from gtta.files.atomic import job_folder
+from gtta import progress
+from gtta.files.atomic import check_folder_writable, copy
 from gtta.files.folders import write_png
+from gtta.files.ownership import PARTIAL, Record, remove
 from gtta.prediction import Prediction
 
-TABLE = "images.csv"
-_HEADERS = (b'"file","uncertainty"', b'"file","frame","time","uncertainty"')
+TABLE, _RECORD = "images.csv", ".gtta-checksums.json"
+_FOLDERS = ("masks", "uncertainty")
 
 
 def check_folder(folder: Path) -> None:
-    """A folder that holds masks must be an earlier result, not true labels."""
-    table = folder / TABLE
-    if not folder.resolve().parent.is_dir():
-        raise FileNotFoundError(f"Cannot write {folder}: {folder.parent} does not exist.")
+    """Any masks in it must be an earlier result, and as gtta wrote them."""
     if folder.is_file():
         raise NotADirectoryError(f"{folder} is a file. Name a folder for the masks.")
-    is_unfinished = job_folder(folder).joinpath("job.json").exists()
-    if not is_unfinished and not (table.is_file() and table.read_bytes().startswith(_HEADERS)):
-        for taken in (table, *folder.glob("masks/*"), *folder.glob("uncertainty/*")):
-            if taken.exists():
-                raise FileExistsError(
-                    f"{taken} is not from a finished run of gtta, and could be overwritten. Name "
-                    "another folder."
-                )
+    check_folder_writable(folder)
+    Record(folder / _RECORD).check(_results(folder), "Move it, or name another folder.")
 
 
 def write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None:
@@ -38,7 +31,27 @@ def write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None
         write_png(out / "uncertainty" / f"{name}.png", np.rint(255 * doubt).astype(np.uint8))
 
 
-def move_masks(source: Path, out: Path) -> None:
-    for file in source.rglob("[!.]*.png"):
-        (target := out / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-        file.replace(target)
+def publish_masks(source: Path, out: Path) -> None:
+    """They are copied, so that `out` may be on another disk, and a kill loses none."""
+    check_folder(out)  # again, since a mask may have been corrected during the work
+    out.mkdir(exist_ok=True)
+    new = {file.relative_to(source).as_posix(): file for file in _results(source)}
+    stale = [file for file in _results(out) if file.relative_to(out).as_posix() not in new]
+    with Record(out / _RECORD).replacing(new):
+        remove([*stale, *(x for name in _FOLDERS for x in (out / name).rglob(f"{PARTIAL}*"))])
+        for name, file in new.items():
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            copy(file, out / name)
+    if stale:
+        progress.say(f"Removed {len(stale):,} files of an earlier run from {out}.")
+
+
+def _results(folder: Path) -> list[Path]:
+    """The table comes last. A link stands for itself, and is not followed."""
+    found = (x for name in _FOLDERS for x in (folder / name).rglob("*"))
+    files = (x for x in found if (x.is_symlink() or not x.is_dir()) and not _is_litter(x))
+    return [*files, folder / TABLE]
+
+
+def _is_litter(path: Path) -> bool:
+    return path.name in (".DS_Store", "Thumbs.db") or path.name.startswith((PARTIAL, "._"))

@@ -1,5 +1,6 @@
 """A table of results, written a part at a time."""
 
+import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,41 +15,47 @@ import pyarrow.parquet
 from gtta.files.atomic import writing
 from gtta.files.cells import is_text
 
+_TEXT = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_LINES, _PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 
-def check_table_name(path: Path | None) -> None:
-    if path and (suffix := path.suffix.lower()) in (".xlsx", ".xls", ".json"):
+
+def check_table_name(path: Path | None) -> str:
+    """Gives the suffix that names the format."""
+    name = path.name.lower() if path else ""
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix not in (*_TEXT, *_LINES) and not name.endswith(_PARQUET):
         raise ValueError(
-            f"Cannot write {suffix} files. Name a .csv, .tsv, .csv.gz or .parquet file."
+            f"Cannot write {suffix}{'.gz' * name.endswith('.gz')} files. Name a .csv, .tsv or "
+            ".jsonl file, with or without .gz, or a .parquet file."
         )
+    return suffix
 
 
 @contextmanager
-def table_writer(path: Path | None) -> Iterator[Callable[[pa.Table], None]]:
-    """Writes Parquet or CSV, by the name. With no name, CSV goes to standard output."""
-    check_table_name(path)
-    suffix = path.suffix.lower() if path else ""
+def table_writer(path: Path | None, as_json: bool = False) -> Iterator[Callable[[pa.Table], None]]:
+    """Writes the format that the name says. With no name, it prints CSV or JSON Lines."""
+    suffix = _LINES[0] if as_json and not path else check_table_name(path)
     with ExitStack() as stack:
         sink = sys.stdout.buffer
         if path:
-            file = stack.enter_context(stack.enter_context(writing(path)).open("wb"))
-            sink = (
-                stack.enter_context(pa.CompressedOutputStream(file, "gzip"))
-                if suffix == ".gz"
-                else file
-            )
+            sink = stack.enter_context(stack.enter_context(writing(path)).open("wb"))
+            if path.suffix.lower() == ".gz":
+                sink = stack.enter_context(pa.CompressedOutputStream(sink, "gzip"))
         writer: Any = None
 
         def write(table: pa.Table) -> None:
             nonlocal writer
-            if suffix in (".parquet", ".pq"):
+            if suffix in _LINES:
+                lines = (f"{json.dumps(row, default=str)}\n" for row in table.to_pylist())
+                sink.write("".join(lines).encode())
+                return
+            if suffix in _PARQUET:
                 writer = writer or stack.enter_context(
                     pyarrow.parquet.ParquetWriter(sink, table.schema)
                 )
                 writer.write_table(table.cast(writer.schema))
                 return
-            options = pyarrow.csv.WriteOptions(
-                include_header=not writer, delimiter="\t" if suffix == ".tsv" else ","
-            )
+            options = pyarrow.csv.WriteOptions(include_header=not writer, delimiter=_TEXT[suffix])
             names = _as_text(pa.chunked_array([table.column_names])).to_pylist()
             rendered, writer = pa.BufferOutputStream(), True
             pyarrow.csv.write_csv(

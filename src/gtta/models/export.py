@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from gtta.errors import require, some
-from gtta.files.atomic import check_new_folder, writing, writing_folder
+from gtta.files.atomic import check_new_folder, check_writable, writing, writing_folder
 from gtta.models import adapter_for
 
 
@@ -20,6 +20,8 @@ def check_exportable(model: Any, path: Path) -> None:
         if path.suffix.lower() == ".safetensors":
             raise ValueError(f"This model is saved as a folder, and {path} names a file.")
         check_new_folder(path)
+    elif path.exists():
+        check_writable(path, [])
 
 
 def export(model: Any, path: Path) -> None:

@@ -1,6 +1,5 @@
 """The work of `predict` and `count run`: from shards to one output."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from gtta.errors import some
 from gtta.files.atomic import job_folder
 from gtta.files.coco_results import write_results
 from gtta.files.folders import stem
-from gtta.files.masks import TABLE, move_masks
+from gtta.files.masks import TABLE, publish_masks
 from gtta.files.outputs import check_table_name, table_writer
 from gtta.jobs import Shard
 from gtta.runs.columns import least_sure
@@ -52,13 +51,10 @@ def tracked(parts: Iterable[pa.Table], total: int | None) -> Iterator[pa.Table]:
 
 def write_table(parts: Iterable[pa.Table], out: Path | None, as_json: bool) -> int:
     count = 0
-    with table_writer(out) as write:
+    with table_writer(out, as_json) as write:
         for part in parts:
             count += len(part)
-            if as_json and not out:
-                print(*(json.dumps(row, default=str) for row in part.to_pylist()), sep="\n")
-            else:
-                write(part)
+            write(part)
     return count
 
 
@@ -82,7 +78,8 @@ def predict(
         if not out:
             raise ValueError("Name a folder for the masks with --out.")
         source.check_masks_folder(tta, out)
-        masks, table = job_folder(out) / "maps", out / TABLE
+        masks = job_folder(out) / "maps"
+        table = masks / TABLE
         shards, total = source.shards(tta, level, masks)
     else:
         models.check_output(out, *source.files, *others)
@@ -101,8 +98,10 @@ def predict(
         if tta.plan_.task.name == "counting":
             parts = (part.drop_columns("positions") for part in parts)
         if masks and out:
-            parts = iter(list(parts))
-            move_masks(masks, out)
+            masks.mkdir(exist_ok=True)
+            count = write_table(parts, table, as_json)
+            publish_masks(masks, out)
+            return count
         return write_table(parts, table, as_json)
 
 

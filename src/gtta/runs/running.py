@@ -1,19 +1,20 @@
 """Runs a command's shards as a job: in this process or on workers, and again after a kill."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.errors import BrokenFile
+from gtta.errors import BrokenFile, some
 from gtta.files.atomic import job_folder
+from gtta.files.ownership import scratch
 from gtta.jobs import InProcess, Job, Runner, Shard, files_digest, identity_of
 from gtta.models.specs import ModelSpecs
 from gtta.runs.models import Models
@@ -36,25 +37,35 @@ class Workers:
             return
         from gtta.cluster import Source, connected
 
-        with TemporaryDirectory(prefix=".partial-", dir=near) as folder:
-            Path(folder).chmod(0o755)
-            tta.save(plan := Path(folder, "plan.gtta"))
+        with scratch(near) as folder:
+            folder.parent.chmod(0o755)
+            tta.save(plan := folder / "plan.gtta")
             specs = ModelSpecs(models.specs, models.weights, models.device, models.network)
             source = Source(specs, str(plan))
             with connected(source, self.count, self.scheduler) as cluster:
                 yield cluster
 
 
+@dataclass(frozen=True)
 class Run:
     """A job, with the inputs that its shards had to skip."""
 
-    def __init__(self, job: Job, runner: Runner, skipped: list[str]) -> None:
-        self.job, self.runner, self.skipped = job, runner, skipped
+    job: Job
+    runner: Runner
+    skipped: list[str]
+    still_holds: Callable[[Shard, pa.Table], bool]
 
     def results(self, shards: Iterable[Shard]) -> Iterator[pa.Table]:
-        for table in self.job.results("shard", shards, self.runner):
+        columns = None
+        for table in self.job.results("shard", shards, self.runner, self.still_holds):
             for file, cause in json.loads((table.schema.metadata or {}).get(b"skipped", "[]")):
                 skip(self.skipped, file, cause)
+            if len(table) and table.column_names != (columns := columns or table.column_names):
+                self.job.discard_results()  # there is no telling which are right
+                raise ValueError(
+                    f"The model's outputs change in form: some inputs give {some(columns, 8)}, "
+                    f"and others {some(table.column_names, 8)}. It must give the same for all."
+                )
             yield table.replace_schema_metadata()
 
 
@@ -79,6 +90,8 @@ def running(
     skipped: list[str],
 ) -> Iterator[Run]:
     """The job's folder lies beside `out`. It stays if the run is stopped, or fails part way."""
+    from gtta.runs.spot_checks import still_holds  # it needs the shards, which need this module
+
     with ExitStack() as stack:
         if out and (out.is_file() or out.is_dir() or not out.exists()):
             identity = identity_of(tta.planner, tta.plan_) | {
@@ -86,11 +99,11 @@ def running(
                 "input": files_digest(inputs),
                 "setting": settings,
             }
-            job = stack.enter_context(Job(job_folder(out), identity))
+            job = stack.enter_context(Job(job_folder(out), identity, out))
         else:  # output that is printed cannot be resumed
             here = Path.cwd() if workers.scheduler else None
-            job = Job(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=here)), {})
+            job = Job(stack.enter_context(scratch(here)), {})
         if job.is_resumed:
             progress.say(f"Resuming the job in {job.folder}.")
         with workers.runner(tta, models, job.folder) as runner, progress.shown():
-            yield Run(job, runner, skipped)
+            yield Run(job, runner, skipped, partial(still_holds, tta, job.folder))
