@@ -39,7 +39,7 @@ def _options(
 def tune(
     inputs: o.Inputs,
     model: o.Models,
-    out: Annotated[Path, Option("--out", "-o", help="The plan to write.")] = Path("plan.gtta"),
+    out: Annotated[o.File, Option("--out", "-o", help="The plan to write: plan.gtta.")] = None,
     train: o.Train = None,
     target: o.Targets = None,
     labels: o.Labels = None,
@@ -57,6 +57,8 @@ def tune(
     text: o.TextColumns = None,
     date: o.DateColumns = None,
     decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    track: o.Track = None,
     task: o.TaskName = None,
     classes: o.Classes = None,
     multilabel: o.Multilabel = False,
@@ -80,7 +82,7 @@ def tune(
     """
     from gtta import progress
     from gtta.api import GTTA
-    from gtta.cli.common import check_report, show_report, task_from
+    from gtta.cli.common import check_report, default_plan, show_report, task_from
     from gtta.runs.models import Models
     from gtta.runs.opening import open_input
     from gtta.runs.sources import Sources
@@ -89,6 +91,7 @@ def tune(
         Models(model, weights, device, network, select),
         (inputs, train, labels, annotations),
     )
+    out = out or default_plan()
     models.check_output(out, *others)
     check_report(report, out, *models.files, *others)
     committee, said = models.committee, models.committee.gives[0]
@@ -96,7 +99,17 @@ def tune(
     # For a counter, --class names the category to count.
     category = classes.pop() if classes and said.task == "counting" else None
     columns = target or (), groups, folds, id or (), kinds, decimal
-    sources = Sources(*columns, labels, masks, unlabelled, annotations, category, every=every)
+    sources = Sources(
+        *columns,
+        labels,
+        masks,
+        unlabelled,
+        annotations,
+        category,
+        every=every,
+        sheet=sheet,
+        track=track,
+    )
     source = open_input(inputs, sources, committee)
     name = task or said.task or ("segmentation" if masks else "detection" if annotations else None)
     if not classes and said.classes is None and name in (None, "classification"):
@@ -122,7 +135,7 @@ def tune(
     with progress.shown():
         source.tune(tta, train, metric=metric, max_passes=max_passes)
     tta.save(out)
-    show_report(tta.report_, report, {"plan": out}, as_json, source.skipped)
+    show_report(tta.report_, report, {"plan": out}, as_json, source)
 
 
 @app.command()
@@ -138,6 +151,8 @@ def calibrate(
     category: o.Category = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    track: o.Track = None,
     weights: o.Weights = None,
     network: o.Network = None,
     device: o.Device = None,
@@ -153,14 +168,16 @@ def calibrate(
     models = Models(model, weights, device, network)
     models.check_output(out, inputs, plan, labels, annotations)
     columns = target or (), None, None, id or (), None, decimal
-    sources = Sources(*columns, labels, masks, False, annotations, category)
+    sources = Sources(
+        *columns, labels, masks, False, annotations, category, sheet=sheet, track=track
+    )
     source, tta = open_input(inputs, sources, models.committee), models.with_plan(plan)
     with progress.shown():
         tta.calibrate(*source.labelled(tta))
     tta.save(out)
     count = getattr(tta.plan_.mixture.calibration, "inputs", 0)
     text = f"Calibrated on {count:,} inputs. Wrote {out}."
-    show({"inputs": count, "plan": str(out)}, text, as_json, source.skipped)
+    show({"inputs": count, "plan": str(out)}, text, as_json, source)
 
 
 @app.command()
@@ -178,6 +195,7 @@ def predict(
     review: o.Review = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
     every: o.Every = 1,
     annotations: Annotated[o.File, Option(help="COCO JSON, whose ids the boxes then get.")] = None,
     tile: o.Tile = None,
@@ -198,7 +216,9 @@ def predict(
     from gtta.runs.sources import Sources
 
     models, where = Models(model, weights, device, network), Workers(workers, scheduler)
-    sources = Sources(ids=id or (), decimal=decimal, annotations=annotations, every=every)
+    sources = Sources(
+        ids=id or (), decimal=decimal, annotations=annotations, every=every, sheet=sheet
+    )
     source = open_input(inputs, sources, models.committee)
     if isinstance(source, SpeechInput):
         raise ValueError("For speech, run gtta transcribe.")
@@ -206,8 +226,8 @@ def predict(
     count = predicting.predict(tta, models, source, out, level, review, where, as_json, others)
     if out:
         text = f"Wrote {count:,} predictions to {out}."
-        show({"inputs": count, "out": str(out)}, text, as_json, source.skipped)
-    finish(source.skipped)
+        show({"inputs": count, "out": str(out)}, text, as_json, source)
+    finish(source)
 
 
 @app.command()
@@ -224,6 +244,8 @@ def evaluate(
     groups: o.Groups = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    track: o.Track = None,
     weights: o.Weights = None,
     network: o.Network = None,
     device: o.Device = None,
@@ -240,11 +262,13 @@ def evaluate(
     models = Models(model, weights, device, network)
     check_report(report, None, *models.files, inputs, plan, labels, annotations)
     columns = target or (), groups, None, id or (), None, decimal
-    sources = Sources(*columns, labels, masks, False, annotations, category)
+    sources = Sources(
+        *columns, labels, masks, False, annotations, category, sheet=sheet, track=track
+    )
     source = open_input(inputs, sources, models.committee)
     with progress.shown():
         found = source.evaluate(models.with_plan(plan), metric)
-    show_report(found, report, {}, as_json, source.skipped)
+    show_report(found, report, {}, as_json, source)
 
 
 app.command()(distill_command.distill)

@@ -1,5 +1,6 @@
 """The commands under `gtta count`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,7 @@ def train(
     groups: Annotated[
         o.File, Option(help="A table with each frame's file and video. By default, its folder.")
     ] = None,
+    sheet: o.Sheet = None,
     steps: Annotated[int, Option(help="Of training, each on 8 crops.")] = 1000,
     network: o.Network = None,
     budget: o.Budget = None,
@@ -47,7 +49,7 @@ def train(
     from gtta.runs.sources import Sources
 
     sources = Sources(
-        masks=masks, annotations=annotations, category=category, rest_empty=rest_empty
+        masks=masks, annotations=annotations, category=category, rest_empty=rest_empty, sheet=sheet
     )
     check_new_folder(out)
     source = ImageInput(images, sources, "counting")
@@ -55,7 +57,7 @@ def train(
     counter = SegCount(network and load_network(network), steps=steps, seed=seed, device=device)
     tta = train_counter(counter, *counting.annotated(source, groups), out, budget)
     found = replace(tta.report_, notes=(*tta.report_.notes, counting.NOT_TRACKED))
-    show_report(found, report, {"counter": out}, as_json, source.skipped)
+    show_report(found, report, {"counter": out}, as_json, source)
 
 
 @app.command()
@@ -88,6 +90,7 @@ def run(
 ) -> None:
     """Count what is visible in each frame. Nothing is tracked between frames."""
     from gtta.cli.common import finish, show
+    from gtta.files.atomic import writing_own
     from gtta.runs import counting
     from gtta.runs.images import ImageInput
     from gtta.runs.models import Models
@@ -99,14 +102,18 @@ def run(
         raise FileNotFoundError(f"The counter {model} does not exist. Name one with --model.")
     models = Models([model], device=device, network=network)
     models.check_output(out, plan)
+    plotting: AbstractContextManager[Path | None] = nullcontext(plot)
     if plot is None and out and source.has_videos:
         plot = out.with_name(f"{out.name}.png")
+        plotting = writing_own(plot, "Move it, or name the plot with --plot.")
     extras = {"plot": plot, "positions": positions, "overlay": overlay}
     tta, where = models.with_plan(plan, budget=budget), Workers(workers, scheduler)
-    count = counting.run(tta, models, source, out, level, extras, where, as_json)
+    with plotting as file:
+        outputs = extras | {"plot": file}
+        count = counting.run(tta, models, source, out, level, outputs, where, as_json)
     if out:
         names = {key: str(path) for key, path in ({"out": out} | extras).items() if path}
         what = "frames" if source.has_videos else "images"
         text = f"Counted in {count:,} {what}. Wrote {', '.join(names.values())}."
-        show({"inputs": count, "note": counting.NOT_TRACKED} | names, text, as_json, source.skipped)
-    finish(source.skipped)
+        show({"inputs": count, "note": counting.NOT_TRACKED} | names, text, as_json, source)
+    finish(source)

@@ -32,6 +32,8 @@ def distill(
     every: o.Every = 1,
     id: o.Ids = None,
     decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    track: o.Track = None,
     weights: o.Weights = None,
     network: o.Network = None,
     device: o.Device = None,
@@ -48,7 +50,7 @@ def distill(
     from dataclasses import replace
 
     from gtta import progress
-    from gtta.cli.common import check_report, show_report
+    from gtta.cli.common import Account, check_report, show_report
     from gtta.files.atomic import job_folder
     from gtta.models.specs import load_model
     from gtta.runs.models import Models
@@ -70,8 +72,16 @@ def distill(
         models.check_output(out, *others)
     check_report(report, out, *models.files, *others)
     start = load_model(student, device=device) if student else None
-    tta, skipped = models.with_plan(plan), list[str]()
-    shared = Sources(target or (), ids=id or (), decimal=decimal, category=category, every=every)
+    tta, opened = models.with_plan(plan), list[Account]()
+    shared = Sources(
+        target or (),
+        ids=id or (),
+        decimal=decimal,
+        category=category,
+        every=every,
+        sheet=sheet,
+        track=track,
+    )
 
     def read(path: Path | None, its_labels: Path | None) -> object:
         if path is None:
@@ -82,9 +92,8 @@ def distill(
         if its_labels and (its_labels.is_dir() or its_labels.suffix.lower() == ".json"):
             kind = "masks" if its_labels.is_dir() else "annotations"
         source = open_input(path, replace(shared, **{kind: its_labels}), models.committee)  # type: ignore[arg-type]
-        found = source.labelled(tta)
-        skipped.extend(source.skipped)
-        return found
+        opened.append(source)
+        return source.labelled(tta)
 
     source = open_input(
         inputs,
@@ -98,7 +107,7 @@ def distill(
             read(labelled, labels),
             read(validation, validation_labels),
         )
-        with where.runner(tta, models, out.resolve().parent) as runner:
+        with where.runner(tta, models, job_folder(out).parent) as runner:
             tta.distill(
                 X,
                 labelled=known,
@@ -113,4 +122,4 @@ def distill(
                 out=out,
             )
     written = {"student": out} if tta.distill_report_.saved else {}
-    show_report(tta.distill_report_, report, written, as_json, [*source.skipped, *skipped])
+    show_report(tta.distill_report_, report, written, as_json, source, *opened)

@@ -50,6 +50,10 @@ Groups = Annotated[
     Text, Option(metavar="COLUMN", help="Inputs that share a value here are one observation.")
 ]
 Decimal = Annotated[Text, Option(help="The decimal mark, '.' or ',', if a file leaves it unclear.")]
+Sheet = Annotated[Text, Option(metavar="NAME", help="The sheet to read, of each Excel workbook.")]
+Track = Annotated[
+    int | None, Option(min=1, metavar="N", help="The audio track of files with several, from 1.")
+]
 
 Level = Annotated[
     float | None, Option(help="The coverage of a calibrated plan's intervals or label sets: 0.9.")

@@ -14,7 +14,9 @@ def open_input(
     path: Path, sources: Sources, committee: Committee
 ) -> ImageInput | SpeechInput | TableInput:
     if committee.needs.mel_bands:
-        return SpeechInput([path], sources)
+        return SpeechInput([path], sources, track=sources.track)
+    if sources.track:
+        raise ValueError("--track is for speech.")
     if is_image_input(path):
         return ImageInput(path, sources, committee.gives[0].task)
     return TableInput(path, sources, committee)
