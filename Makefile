@@ -1,7 +1,7 @@
 # Each target builds the environment that it needs, in a folder named .venv or like it.
 PYTHON ?= python3
 
-.PHONY: demo test test-oldest
+.PHONY: demo fuzz test test-oldest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/gtta demo
@@ -11,6 +11,11 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n auto --maxprocesses 4
+
+# Feeds broken files to our parsers, for so many seconds each. It keeps the inputs that fail.
+FUZZ_SECONDS ?= 60
+fuzz: .venv/installed
+	OMP_NUM_THREADS=1 .venv/bin/python tests/fuzz.py --seconds $(FUZZ_SECONDS)
 
 # On the oldest version of each dependency that pyproject.toml allows.
 test-oldest: .venv-oldest/installed

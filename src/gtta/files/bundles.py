@@ -3,7 +3,8 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from gtta import __version__, limits
 from gtta.files.atomic import writing
 
 COUNTER_FILE, PLAN_FILE = "counter.safetensors", "plan.gtta"  # within a counter's folder
+_MALFORMED = (TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def write_bundle(
@@ -52,7 +54,9 @@ def read_bundle(
             metadata = file.metadata() or {}
             if metadata.get("format") != f"gtta-{kind}":
                 raise ValueError(f"{path} is a safetensors file, but not a gtta {kind}.")
-            if int(metadata["format_version"]) > version:
+            with well_formed(path, kind):
+                is_newer = int(metadata["format_version"]) > version
+            if is_newer:
                 raise ValueError(
                     f"{path} has the newer format version {metadata['format_version']}, and this "
                     f"gtta reads up to version {version}. Upgrade gtta."
@@ -64,7 +68,20 @@ def read_bundle(
         ) from None
     if metadata.get("sha256") != digest(metadata.get(kind, ""), arrays):
         raise ValueError(f"{path} is damaged: its contents do not match its checksum.")
-    return json.loads(metadata[kind], object_hook=revive), arrays
+    with well_formed(path, kind):
+        return json.loads(metadata[kind], object_hook=revive), arrays
+
+
+@contextmanager
+def well_formed(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
+    """Around what reads a bundle's contents, which may have a right checksum and a wrong form."""
+    try:
+        yield
+    except (ValueError, *_MALFORMED) as error:
+        if isinstance(error, ValueError) and str(error).startswith(str(path)):
+            raise
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is no sound gtta {kind}: {cause}") from error
 
 
 def as_json(described: Any) -> str:
