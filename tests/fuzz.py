@@ -9,6 +9,7 @@ import csv
 import gzip
 import io
 import json
+import logging
 import multiprocessing
 import random
 import resource
@@ -168,6 +169,8 @@ def fuzz(name, count, end, work, findings):
     """In a process of its own, which a crash or the alarm ends."""
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     warnings.simplefilter("ignore")
+    for logger in ("gtta", "bs4"):
+        logging.getLogger(logger).setLevel(logging.ERROR)
     write, read = TARGETS[name]
     while time.time() < end:
         count.value += 1
@@ -201,8 +204,7 @@ def main():
         count, end = context.RawValue("q", options.seed), time.time() + options.seconds
         while time.time() < end:
             with tempfile.TemporaryDirectory() as work:
-                # A new process now and then, as Arrow keeps the buffer of each read that fails.
-                arguments = name, count, min(end, time.time() + 15), Path(work), findings
+                arguments = name, count, end, Path(work), findings
                 (process := context.Process(target=fuzz, args=arguments)).start()
                 process.join()
                 if code := process.exitcode:

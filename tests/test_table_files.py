@@ -105,6 +105,7 @@ def test_a_date_that_reads_two_ways_is_refused(saved):
     ("content", "name", "message"),
     [
         ("", "a.csv", "is empty"),
+        ("id,lot area,city\n1,2,東京\u3000\n".encode("shift_jis"), "a.csv", "not text in UTF-8"),
         (CLEAN + "Total,1234.25,\n", "a.csv", "row of totals"),
         ("id,lot area,city\n", "a.csv", "no rows"),
         (CLEAN + "1,2\n", "a.csv", "Expected 3 columns, got 2"),

@@ -133,6 +133,7 @@ def test_a_date_needs_a_year(saved, date):
     ("text", "message"),
     [
         (CLEAN + ",1234.25,Total\n", "row 4, column 'city': 'Total' marks a row of totals"),
+        (CLEAN + "Average,617,\n", "row 4, column 'id': 'Average'"),
         (CLEAN + "010,1234.25,TOTAL:\n", "row 4, column 'city'"),
         (
             CLEAN + "Total,1234.25,\n,,\nSource: the land registry,,\n",

@@ -73,6 +73,9 @@ def is_number(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def infer_kind(cells: pa.ChunkedArray) -> str:
+    with suppress(pa.ArrowInvalid):
+        cells.cast(pa.float64())
+        return "integer"
     text = _tidy(cells).drop_null()
     if len(text) and set(text.unique().to_pylist()) <= {"true", "false"}:
         return "boolean"
@@ -131,9 +134,9 @@ def _as_known(cells: pa.ChunkedArray, levels: list[str]) -> pa.ChunkedArray:
             return text.strip()
         return None if text.strip() in _TEXT_GAPS else by_key.get(key(text), text)
 
-    distinct = cells.unique()
-    spellings = pa.array(map(spelling, distinct.to_pylist()), cells.type)
-    return spellings.take(pc.index_in(cells, distinct))
+    coded = cells.combine_chunks().dictionary_encode()
+    spellings = pa.array(map(spelling, coded.dictionary.to_pylist()), cells.type)
+    return pa.chunked_array([spellings.take(coded.indices)])
 
 
 def _numbers(
@@ -151,12 +154,12 @@ def _numbers(
         )
 
     if decimal in (".", "default"):
-        with suppress(pa.ArrowInvalid):  # unless some cell is no plain number
+        with suppress(pa.ArrowInvalid):
             if not pc.any(pc.equal(cells, "")).as_py():
                 return cast(cells)
-        with suppress(pa.ArrowInvalid):
+        with suppress(pa.ArrowInvalid):  # then some cell is no plain number, and each is looked at
             # Trimming also copies. Some releases of Arrow misread a slice in `if_else`.
-            text = pc.utf8_trim_whitespace(cells)
+            text = pc.ascii_trim_whitespace(cells)
             return cast(pc.if_else(pc.equal(text, ""), None, text))
     text = _tidy(cells)
     point, comma = _readings(text)
@@ -178,11 +181,11 @@ def _dates(text: pd.Series, refuse: Refuse) -> pd.Series:
     try:
         return _in_one_zone(text, refuse)
     except ValueError as error:
-        if "Mixed timezones" not in str(error):
-            raise
-    zones = text.str.extract(r"\d:[\d:.]+\s*(?:[AP]M)?(.*)$")[0].fillna("")[text.notna()]
-    row = zones.ne(zones.iloc[0]).idxmax()
-    refuse(row, "is not in the time zone of the other dates; write them all in one, such as UTC")
+        if "Mixed timezones" in str(error):
+            zones = text.dropna().str.extract(r"\d:[\d:.]+\s*(?:[AP]M)?(.*)$")[0].fillna("")
+            problem = "is not in the time zone of the other dates; write all in one, such as UTC"
+            refuse(zones.ne(zones.iloc[0]).idxmax(), problem)
+        raise
 
 
 def _in_one_zone(text: pd.Series, refuse: Refuse) -> pd.Series:

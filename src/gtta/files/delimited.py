@@ -16,6 +16,7 @@ from gtta.files import sheets
 from gtta.files.sheets import Kinds, Omit, Sheet
 
 _BLOCK, _LONGEST_ROW = 2**18, 2**24
+_NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252. Use CSV, gzipped CSV, .xlsx or .parquet."
 
 
 def open_delimited(path: Path, keys: set[str], omit: Omit) -> Sheet:
@@ -23,7 +24,7 @@ def open_delimited(path: Path, keys: set[str], omit: Omit) -> Sheet:
     with _text(path, encoding) as text:
         head = (text.read(8 * _BLOCK) + text.readline(_LONGEST_ROW)).removeprefix("\ufeff")
     if "\0" in head:
-        raise ValueError(f"{path} is not text. Use CSV, gzipped CSV, .xlsx or .parquet.")
+        raise ValueError(f"{path} {_NOT_TEXT}")
     if not head.strip():
         raise ValueError(f"{path} is empty.")
     csv.field_size_limit(max(csv.field_size_limit(), 2 * _LONGEST_ROW))
@@ -86,11 +87,15 @@ def _text(path: Path, encoding: str) -> io.TextIOWrapper:
 def _encoding(path: Path) -> str:
     """The encodings agree on ASCII, so the sample is the first block that holds more."""
     with _bytes(path) as stream:
-        sample = next(filterfalse(bytes.isascii, iter(partial(stream.read, 8 * _BLOCK), b"")), b" ")
+        blocks = iter(lambda: bytes(stream.read_buffer(8 * _BLOCK)), b"")
+        sample = next(filterfalse(bytes.isascii, blocks), b" ")
         while sample[-1] > 127 and (more := stream.read(2)):  # end on a whole character
             sample += more
     # A fixed order, after any byte-order mark: a statistical guess misreads valid UTF-8.
-    return UnicodeDammit(sample, user_encodings=["utf8", "cp1252"]).original_encoding or "utf8"
+    found = UnicodeDammit(sample, user_encodings=["utf8", "cp1252"])
+    if found.contains_replacement_characters or not found.original_encoding:
+        raise ValueError(f"{path} {_NOT_TEXT}")
+    return found.original_encoding
 
 
 def _is_blank(row: str, delimiter: str) -> bool:
@@ -99,7 +104,7 @@ def _is_blank(row: str, delimiter: str) -> bool:
 
 def _may_hold_rows(cells: pa.ChunkedArray, delimiter: str, width: int) -> bool:
     """Arrow lets a quote stay open, and the rows below it then become part of one cell."""
-    if not sheets.may_hold(cells, b"\r\n"):
+    if not sheets.may_hold(cells, b"\r", b"\n"):
         return False
     long = cells.filter(pc.match_substring_regex(cells, r"[\r\n]"))
     is_wide = pc.greater_equal(pc.count_substring(long, delimiter), width - 1)

@@ -90,7 +90,7 @@ def joined(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         yield pa.concat_tables(waiting)
 
 
-def may_hold(cells: pa.ChunkedArray, characters: bytes) -> bool:
+def may_hold(cells: pa.ChunkedArray, *pieces: bytes) -> bool:
     """Whether a column of text may hold any of them. Far quicker than a search of each cell."""
-    texts = (bytes(chunk.buffers()[2] or b"") for chunk in cells.chunks)
-    return any(character in text for text in texts for character in characters)
+    text = b"".join([chunk.buffers()[2] or b"" for chunk in cells.chunks])
+    return any(piece[0] in text and piece in text for piece in pieces)

@@ -1,7 +1,7 @@
 """Finds rows that are meant for a reader, and are no inputs: units, totals and footnotes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,8 @@ Fields = Mapping[int, Field]  # those that are used, by their places
 Found = Iterator[tuple[int, int, str]]  # a row, the column that gives it away, and the problem
 _TOTAL = r"(?i)^\W*((grand|sub)\W?)?(totals?|sum)\W*$"
 _SUMMARY = _TOTAL + r"|^\W*((grand|sub)\W?)?totals?\b.{0,20}$|^.{0,30}\btotal$|^(average|mean)\W*$"
+# Only columns that hold a clue are searched: for "total" everywhere, and for the rest at the end.
+_TOTAL_CLUES, _ANY_CLUES = (b"otal", b"OTAL"), (b"t", b"T", b"m", b"M", b"v", b"V")
 _UNIT = re.compile(r"(?i)units?|[\[(].*[\])]|-|")
 _UNITS = "is not a number. If this is a row of units, remove it."
 _TOTALS = "marks a row of totals, which is no input. Remove the row."
@@ -37,9 +39,9 @@ def units(first: pa.Table, fields: Fields) -> Found:
             yield 0, place, _UNITS
 
 
-def totals(part: pa.Table, fields: Fields) -> Found:
+def totals(part: pa.Table, fields: Fields, clues: Sequence[bytes] = _TOTAL_CLUES) -> Found:
     """Rows that are labelled so, have no other words, and leave out what all the others fill."""
-    for place, rows in _labelled(part, fields, _SUMMARY):
+    for place, rows in _labelled(part, fields, _SUMMARY, clues):
         blank = _blank(part)
         is_odd = blank[~np.delete(blank, rows, axis=1).any(axis=1)][:, rows].any(axis=0)
         others = (x.take(rows) for p, x in enumerate(part.columns) if p != place and is_text(x))
@@ -50,11 +52,12 @@ def totals(part: pa.Table, fields: Fields) -> Found:
 
 def ending(last: pa.Table, fields: Fields) -> Found:
     """Totals in the last full row, or a footnote below that."""
+    yield from totals(last, fields, _ANY_CLUES)
     start = max(len(last) - 20, 0)
     filled = ~_blank(last.slice(start))
     full = np.flatnonzero(filled.sum(axis=0) >= min(2, len(filled)))
     end = start + full[-1] if len(full) else len(last) - 1
-    for place, rows in _labelled(last, fields, _TOTAL):
+    for place, rows in _labelled(last, fields, _TOTAL, _ANY_CLUES):
         if rows[0] >= end:
             yield rows[0], place, _TOTALS
     for row in range(end + 1, len(last)):
@@ -66,10 +69,12 @@ def ending(last: pa.Table, fields: Fields) -> Found:
                 yield row, place, "looks like a footnote, which is no input. Remove the row."
 
 
-def _labelled(part: pa.Table, fields: Fields, pattern: str) -> Iterator[tuple[int, np.ndarray]]:
+def _labelled(
+    part: pa.Table, fields: Fields, pattern: str, clues: Sequence[bytes]
+) -> Iterator[tuple[int, np.ndarray]]:
     """For each column, the rows that match, but for a category that the model knows."""
     for place, cells in enumerate(part.columns):
-        if is_text(cells) and may_hold(cells, b"tTmMvV"):  # each word has one, and no number has
+        if is_text(cells) and may_hold(cells, *clues):
             matches = pc.match_substring_regex(cells, pattern).fill_null(False)
             if len(rows := np.flatnonzero(matches.to_numpy())):
                 levels = fields[place].levels if place in fields else ()

@@ -135,11 +135,11 @@ class TableFile:
         count, before = 0, list[pa.Table]()
         with self._explaining():
             parts = self.sheet.parts({place: field.kind for place, field in fields.items()})
-            for part, following in pairwise(chain(filter(len, parts), [None])):
+            for part, following in pairwise(chain(filter(len, parts), [pa.table({})])):
                 if not count:
                     self._refuse(stray_rows.units(part, fields), part, count)
                 self._refuse(stray_rows.totals(part, fields), part, count)
-                if following is None:
+                if not len(following):
                     last = pa.concat_tables([*before, part])
                     start = count + len(part) - len(last)
                     self._refuse(stray_rows.ending(last, fields), last, start)
