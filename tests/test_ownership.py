@@ -9,8 +9,10 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import torch
+from media import SPOKEN, write_video
 from PIL import Image
 from safetensors.torch import load_file
 from sklearn.linear_model import LinearRegression
@@ -19,7 +21,7 @@ from gtta import GTTA, load_model, views
 from gtta.cli.commands import app
 from gtta.files.atomic import writing_folder, writing_own
 from gtta.files.ownership import scratch
-from gtta.jobs import files_digest
+from gtta.jobs import Job, files_digest, run_shard
 
 # What the models do is set here, where no checksum of a file and no made-up input shows it.
 state = {}
@@ -176,6 +178,18 @@ def test_outputs_that_change_in_form_are_an_error(cli, table, options, row):
     assert list(pd.read_csv("out.csv")) == ["prediction", "uncertainty"]
 
 
+def wider_for_large(images):
+    means = images.mean((1, 2, 3))
+    return np.c_[means, means] if images.shape[2] == 33 else means
+
+
+def test_outputs_that_change_in_form_within_a_shard(cli, images):
+    GTTA(wider_for_large, "regression", budget=1).fit(["images/00.png"]).save("plan.gtta")
+    Image.new("L", (33, 33)).save("images/03.png")
+    command = "predict images -m test_ownership:wider_for_large --plan plan.gtta".split()
+    assert "change in form" in cli(*command, code=1)
+
+
 def test_a_model_that_changed_unseen_does_not_resume(cli, table):
     cli(*TABLE[:-1], "expected.csv")
     stopped(cli, TABLE, 3000)
@@ -278,3 +292,42 @@ def test_a_skipped_file_is_counted_last(cli, images, capfd):
     assert json.loads(capfd.readouterr().out)["skipped"] == ["images/broken.png"]
     app(command, standalone_mode=False)
     assert capfd.readouterr().out.splitlines()[-1] == "Skipped 1 file."
+
+
+def bright_boxes(images):
+    score = 0.9 - 0.3 * (state.get("inverted", False) and images.shape[2:] == (18, 22))
+    return [{"boxes": [[1, 1, 7, 8]], "scores": [score], "labels": [1]} for _ in images]
+
+
+def bright_frames(images):
+    grey = np.asarray(images).mean(1, keepdims=True)
+    grey = 1 - grey if state.get("inverted") and grey.shape[2:] == (18, 22) else grey
+    return np.concatenate([1 - grey, grey], axis=1)
+
+
+@pytest.fixture
+def jobs_stay(monkeypatch):
+    """As if each run were killed at its very end."""
+    monkeypatch.setattr(Job, "remove", lambda job: None)
+
+
+@pytest.mark.parametrize(("model", "out"), [(bright_boxes, "out.json"), (bright_frames, "out")])
+def test_a_videos_finished_frames_are_checked(cli, jobs_stay, model, out):
+    write_video("a.mp4", [np.full((18, 22, 3), 10 * n, np.uint8) for n in range(20)])
+    GTTA(model, budget=1).inspect([Image.new("RGB", (16, 16))]).save("plan.gtta")
+    command = f"predict a.mp4 -m test_ownership:{model.__name__} --plan plan.gtta -o {out}".split()
+    assert cli(*command) == cli(*command) == f"Wrote 20 predictions to {out}.\n"
+    state["inverted"] = True
+    assert "another model" in cli(*command, code=1)
+
+
+def test_a_finished_transcript_is_checked(cli, jobs_stay):
+    command = "transcribe", SPOKEN / "1-1.ogg", "-m", "test_speech:BRIEF", "--budget", 1
+    assert cli(*command, "-o", "out.txt") == cli(*command, "-o", "out.txt")
+    rows = pa.ipc.open_file(
+        (path := Path("out.txt.job/shard-0000000.arrow")).read_bytes()
+    ).read_all()
+    other = rows.to_pylist()
+    other[0]["words"][0]["confidence"] += 0.3
+    run_shard(lambda tta: pa.Table.from_pylist(other, rows.schema), None, path)
+    assert "another model" in cli(*command, "-o", "out.txt", code=1)

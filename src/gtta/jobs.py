@@ -68,7 +68,10 @@ class Job:
         wanted = json.loads(json.dumps(identity, default=lambda x: np.ravel(x).tolist()))
         self.is_resumed = manifest.exists() and self._can_resume(manifest, wanted)
         self.folder.mkdir(exist_ok=True)
-        if not self.is_resumed and not all(map(ownership.is_working_file, self.folder.iterdir())):
+        # An earlier output may lie there, unless the job needs its name.
+        earlier = out.resolve() if out and out.name != ownership.CHECKPOINT else None
+        others = (path for path in self.folder.iterdir() if path != earlier)
+        if not self.is_resumed and not all(map(ownership.is_working_file, others)):
             raise FileExistsError(f"{folder} is no job of gtta's, and is not empty. Name another.")
         if out:
             ownership.keep_as_private(self.folder, out)

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 PARTIAL, MANIFEST, INNER_JOB = ".partial-", "job.json", ".gtta.job"
+CHECKPOINT = "student.safetensors"
 _IN_A_JOB = re.compile(r"job\.json|lock|stuck|maps|\.partial-.*|\w+-\d{7}\.(arrow|shard)", re.S)
 _SCRATCH_LOCK, _SCRATCH_MARK = "gtta.lock", "gtta.scratch"
 
@@ -43,7 +44,7 @@ def is_working_file(path: Path) -> bool:
         return True
     if not (path.parent / MANIFEST).is_file():
         return False
-    if path.name == "student.safetensors":  # a checkpoint, unless a student was saved by that name
+    if path.name == CHECKPOINT:  # unless a student was saved by that name
         with suppress(SafetensorError, OSError), safe_open(path, "numpy") as file:
             return "steps" in (file.metadata() or {})
     return bool(_IN_A_JOB.fullmatch(path.name))

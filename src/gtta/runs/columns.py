@@ -1,11 +1,12 @@
 """A prediction as the columns of a table."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from gtta.errors import some
 from gtta.prediction import Prediction
 
 _POINTS = pa.list_(pa.list_(pa.float64()))
@@ -20,6 +21,8 @@ def result_columns(
         return _box_columns(prediction)
     if "positions" in prediction.details:
         return _count_columns(prediction, level)
+    if isinstance(value, list):
+        raise _changing_form(*sorted({np.shape(x) for x in value})[:2])
     columns = {"prediction": value}
     if value.ndim > 1:
         names = classes if classes is not None and mean.ndim == 2 else range(value.shape[1])
@@ -35,6 +38,18 @@ def result_columns(
         else:
             columns |= {f"p_{label}_{target}": p for target, p in enumerate(mean[:, place].T)}
     return columns
+
+
+def check_same_columns(first: pa.Table, other: pa.Table) -> None:
+    if first.column_names != other.column_names:
+        raise _changing_form(first.column_names, other.column_names)
+
+
+def _changing_form(*forms: Collection[Any]) -> ValueError:
+    return ValueError(
+        f"The model's outputs change in form: {', and '.join(f'({some(x, 8)})' for x in forms)}. "
+        "It must give the same form for every input."
+    )
 
 
 def _box_columns(prediction: Prediction) -> dict[str, Any]:

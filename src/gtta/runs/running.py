@@ -12,11 +12,12 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.errors import BrokenFile, some
+from gtta.errors import BrokenFile
 from gtta.files.atomic import job_folder
 from gtta.files.ownership import scratch
 from gtta.jobs import InProcess, Job, Runner, Shard, files_digest, identity_of
 from gtta.models.specs import ModelSpecs
+from gtta.runs.columns import check_same_columns
 from gtta.runs.models import Models
 
 
@@ -56,16 +57,17 @@ class Run:
     still_holds: Callable[[Shard, pa.Table], bool]
 
     def results(self, shards: Iterable[Shard]) -> Iterator[pa.Table]:
-        columns = None
+        first = None
         for table in self.job.results("shard", shards, self.runner, self.still_holds):
             for file, cause in json.loads((table.schema.metadata or {}).get(b"skipped", "[]")):
                 skip(self.skipped, file, cause)
-            if len(table) and table.column_names != (columns := columns or table.column_names):
-                self.job.discard_results()  # there is no telling which are right
-                raise ValueError(
-                    f"The model's outputs change in form: some inputs give {some(columns, 8)}, "
-                    f"and others {some(table.column_names, 8)}. It must give the same for all."
-                )
+            if len(table):
+                first = table[:0] if first is None else first
+                try:
+                    check_same_columns(first, table)
+                except ValueError:
+                    self.job.discard_results()  # there is no telling which are right
+                    raise
             yield table.replace_schema_metadata()
 
 
