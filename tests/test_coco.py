@@ -72,6 +72,15 @@ def test_annotations_of_the_stored_frame_are_turned_with_the_photo(tmp_path, suf
         assert coco.as_annotated(row) == row | {"boxes": [[8, 4, 32, 16]]}
 
 
+def test_results_lie_in_the_frame_of_the_annotations(cli, tmp_path):
+    X = opened(tmp_path, photos(tmp_path, range(1, 9))).boxes()[0]
+    GTTA(bright, Detection(classes=["red"]), budget=1).inspect(X).save("plan.gtta")
+    shared = "images", "-m", "test_detection:bright", "--plan", "plan.gtta"
+    cli("predict", *shared, "--annotations", "coco.json", "-o", "found.json")
+    found = json.loads(Path("found.json").read_bytes())
+    assert [(x["category_id"], x["bbox"]) for x in found] == [(7, BOX["bbox"])] * 8
+
+
 def test_annotations_of_the_upright_photo_stay(tmp_path, capsys):
     listed = photos(tmp_path, [3, 6])
     listed["images"][1] |= {"width": 48, "height": 96}

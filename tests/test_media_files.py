@@ -16,10 +16,10 @@ from media import SPOKEN, spoken, write_sound
 from PIL import Image
 from test_speech import SAID, brief, words
 
-from gtta import GTTA, Video
+from gtta import GTTA, Recording, Video
 from gtta.errors import BrokenFile
 from gtta.inputs.loaders import one_by_one
-from gtta.inputs.sounds import RATE, Recording, pieces
+from gtta.inputs.sounds import RATE, pieces
 from gtta.runs.images import ImageInput
 from gtta.runs.recordings import SpeechInput
 from gtta.runs.sources import Sources
@@ -218,6 +218,10 @@ def test_stray_files_among_recordings(cli):
     write_wav("in/short.wav", 10), write_wav("in/none.wav", 0), Path("in/notes.pdf").touch()
     errors = cli("transcribe", "in", *WHISPER, "--budget", 1, "-o", "out.json", code=3)
     assert names_the_strays(errors)
+    assert (
+        "1 file was passed over"
+        in cli("transcribe", "in", *WHISPER, "--budget", 1, code=3).splitlines()[-2]
+    )
     found = {x["file"]: words(x["text"]) for x in json.loads(Path("out.json").read_bytes())}
     assert found == {
         "café.ogg": words(SAID["1-1"]),

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gtta.estimators import GTTAClassifier, GTTARegressor
     from gtta.files.coco import Coco
     from gtta.files.subtitles import subtitles
+    from gtta.inputs.sounds import Recording
     from gtta.inputs.video import Video
     from gtta.models.counter import SegCount
     from gtta.models.specs import load_model
@@ -28,6 +29,7 @@ __all__ = [
     "GTTARegressor",
     "Objective",
     "Prediction",
+    "Recording",
     "Regression",
     "Report",
     "SegCount",
@@ -50,6 +52,7 @@ _HOMES = {
     "GTTARegressor": "estimators",
     "Objective": "objective",
     "Prediction": "prediction",
+    "Recording": "inputs.sounds",
     "Regression": "tasks",
     "Report": "report",
     "SegCount": "models.counter",

@@ -30,10 +30,7 @@ def transcribe(
         ),
     ] = 0.0,
     language: o.Language = None,
-    track: Annotated[
-        int | None,
-        Option(min=1, metavar="N", help="The audio track of files with several, from 1."),
-    ] = None,
+    track: o.Track = None,
     budget: o.Budget = None,
     weights: o.Weights = None,
     device: o.Device = None,
@@ -58,5 +55,5 @@ def transcribe(
     count = transcribing.transcribe(tta, models, source, out, form, mark, where, plan)
     if out:
         text = f"Transcribed {count:,} recording{'s' * (count > 1)}. Wrote {out}."
-        show({"inputs": count, "out": str(out)}, text, as_json, source.skipped)
-    finish(source.skipped)
+        show({"inputs": count, "out": str(out)}, text, as_json, source)
+    finish(source)

@@ -1,7 +1,7 @@
 """The teacher's outputs. They are computed once, in shards on disk, and read as needed."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -105,7 +105,20 @@ def mean_of(lessons: Sequence[Lessons], rows: np.ndarray) -> tuple[list[Any], li
 
 def distance(planner: Planner, plan: Plan, data: Data, targets: Any) -> float:
     """The mean squared one, from a model's plain pass to the teacher's outputs."""
+    pairs = zip(_plain_targets(planner, plan, data), targets, strict=True)
+    return float(np.mean([np.mean((ours - theirs) ** 2) for ours, theirs in pairs]))
+
+
+def some_outputs(planner: Planner, plan: Plan, data: Data) -> np.ndarray | None:
+    """Of the plain pass, by which a job notices a change that the made-up inputs do not show."""
+    if plan.fingerprint is None:  # the model may answer at random
+        return None
+    sample = data.sample(int(np.clip(len(data) // 8, 1, COMPARED)), plan.seed)
+    each = (np.ravel(x).astype(float) for x in _plain_targets(planner, plan, sample))
+    return np.concatenate([x[:: len(x) // 16 + 1] for x in each])
+
+
+def _plain_targets(planner: Planner, plan: Plan, data: Data) -> Iterator[Any]:
     plan = replace(plan, task=plan.task.for_teaching())
     outcome = planner.ensemble(plan).run(planner.open(plan, data.inputs()), Mixture())
-    pairs = zip((plan.task.teach(one)[0][0] for one in outcome.each()), targets, strict=True)
-    return float(np.mean([np.mean((ours - theirs) ** 2) for ours, theirs in pairs]))
+    return (plan.task.teach(one)[0][0] for one in outcome.each())

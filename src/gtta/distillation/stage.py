@@ -8,17 +8,18 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 
 import numpy as np
 
 from gtta import evaluation, progress
 from gtta.arrays import by_row, to_numpy
-from gtta.distillation.lessons import COMPARED
+from gtta.distillation.lessons import COMPARED, some_outputs
 from gtta.distillation.spool import spooled
 from gtta.distillation.students import Examples, School
 from gtta.files.bundles import digest
+from gtta.files.ownership import scratch
 from gtta.inputs import Data
 from gtta.jobs import Job, Runner, identity_of
 from gtta.models import adapt
@@ -47,16 +48,16 @@ def distill(
     if out:
         check_exportable(school.start, out)
     plan, near = school.plan, Path(folder).resolve().parent if folder else None
-    with TemporaryDirectory(prefix=".partial-", dir=near, ignore_cleanup_errors=True) as spool:
-        new, held = _opened(school, Path(spool), *unlabelled), None
-        known = labelled and _opened(school, Path(spool), *labelled)
+    with scratch(near) as spool:
+        new, held = _opened(school, spool, *unlabelled), None
+        known = labelled and _opened(school, spool, *labelled)
         if known and known.y is None:
             raise ValueError("`labelled` needs labels. Pass (X, y).")
         if not validation and (count := len(new.data)) >= _LEAST_HELD_FROM:
             share = np.clip(0.1 * count, 15, COMPARED) / count
             new, held = map(new.take, hold_out(count, None, [share], plan.seed))
         identity = _identity(school, new, known)
-        with Job(folder or _temporary_folder(identity), identity) as job, progress.shown():
+        with Job(folder or _temporary_folder(identity), identity, out) as job, progress.shown():
             student = school.train(job, runner, new, known)
             if validation:
                 report = _measured(school, student, new.data, validation, metric)
@@ -94,6 +95,7 @@ def _identity(school: School, new: Examples, known: Examples | None) -> dict[str
     return identity_of(school.planner, school.plan) | {
         "student": student,
         "input": _digest("", new),
+        "model: its outputs on some inputs": some_outputs(school.planner, school.plan, new.data),
         "labelled input": known and _digest(_labels_digest(known.y), known),
         "setting": repr((school.weighted, school.epochs, school.rate)),
     }

@@ -10,7 +10,7 @@ import numpy as np
 
 from gtta.conformal import Calibration, Widths
 from gtta.errors import some
-from gtta.files.bundles import as_json, digest, read_bundle, write_bundle
+from gtta.files.bundles import as_json, digest, read_bundle, well_formed, write_bundle
 from gtta.inputs import SCHEMAS
 from gtta.inputs.seen import Seen
 from gtta.plan import Mixture, Plan, Step
@@ -105,6 +105,11 @@ def load_plan(
         )
 
     saved, arrays = read_bundle(path, "plan", FORMAT_VERSION, revive)
+    with well_formed(path, "plan"):
+        return _plan_from(saved, arrays), saved["settings"]
+
+
+def _plan_from(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Plan:
     statistics: dict[str, dict[str, np.ndarray]] = {}
     for key, array in arrays.items():
         if key.startswith("statistics/"):
@@ -113,7 +118,7 @@ def load_plan(
     scales, calibrated = saved["agreement_scales"], saved["calibration"]
     sizes = {k.removeprefix("widths/"): x for k, x in arrays.items() if k.startswith("widths/")}
     widths = Widths(**sizes) if sizes else None
-    plan = Plan(
+    return Plan(
         SCHEMAS[saved["inputs"].pop("kind")].from_dict(saved["inputs"]),
         _task_class(path, saved, own_task).from_dict(saved["task"]),
         saved["seed"],
@@ -134,7 +139,6 @@ def load_plan(
         arrays.get("fingerprint"),
         {stage: Seen(arrays[f"seen/{stage}"], *rest) for stage, rest in saved["seen"].items()},
     )
-    return plan, saved["settings"]
 
 
 def _task_class(path: Any, saved: dict[str, Any], own: Any) -> type[Task]:

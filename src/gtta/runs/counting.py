@@ -42,9 +42,17 @@ def annotated(source: ImageInput, groups: Path | None) -> tuple[Any, Any, Any]:
 
 def _videos_of(source: ImageInput, files: Sequence[Path], table: Path | None) -> Any:
     """Each frame's video: from a table, or its folder where there are three or more."""
-    names = [file.relative_to(source.path).as_posix() for file in files]
+    by_file = {file: name for name, file in source.listed.items()}
+    names = [by_file[file] for file in files]
     if table:
-        found = table_labels(list(source.images), table, None, [Field("video", "verbatim")])[0]
+        found = table_labels(
+            list(source.listed),
+            table,
+            None,
+            [Field("video", "verbatim")],
+            sheet=source.sources.sheet,
+            left_out=source.left_out,
+        )[0]
         return found["video"].reindex(names).to_numpy()
     folders = [name.rpartition("/")[0] for name in names]
     return folders if len(set(folders)) > 2 else None
@@ -102,7 +110,7 @@ def _check_outputs(
         if (
             not source.has_videos
             or len(source.files) > 1
-            or overlay.suffix.lower() in (".avi", ".webm")
+            or overlay.suffix.lower() not in (".m4v", ".mkv", ".mov", ".mp4")
         ):
             raise ValueError("An overlay video is an MP4, MOV or MKV of one video. Name a folder.")
         files.append(overlay)

@@ -182,7 +182,14 @@ class ImageInput:
                 [Field(name) for name in [sources.folds] if name],
             )
             key = next(iter(sources.ids), None)
-            frames = table_labels(list(self.listed), sources.labels, key, *fields)
+            frames = table_labels(
+                list(self.listed),
+                sources.labels,
+                key,
+                *fields,
+                sheet=sources.sheet,
+                left_out=self.left_out,
+            )
             unlisted = len(self.images.keys() - set(frames[0].index))
             self.left_out += were(unlisted, "image", f"left out as not in {sources.labels}")
             names, columns = list(frames[0].index), [values(frame) for frame in frames]

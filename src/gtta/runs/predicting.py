@@ -94,7 +94,9 @@ def predict(
         parts = least_sure(parts, review) if review else parts
         if ids:
             rows = (row for part in parts for row in part.to_pylist())
-            return write_results(rows, out, *ids, getattr(tta.plan_.task, "classes", None))
+            coco, classes = getattr(source, "coco", None), getattr(tta.plan_.task, "classes", None)
+            found = map(coco.as_annotated, rows) if coco else rows
+            return write_results(found, out, *ids, classes, source.left_out.append)
         if tta.plan_.task.name == "counting":
             parts = (part.drop_columns("positions") for part in parts)
         if masks and out:

@@ -101,11 +101,19 @@ class SpeechInput:
             raise ValueError(
                 "This needs transcripts: --labels FILE, with the columns file and text."
             )
-        known = filter(TableFile(sources.labels, _TEXT_COLUMNS).has, _TEXT_COLUMNS)
+        table = TableFile(sources.labels, _TEXT_COLUMNS, sheet=sources.sheet)
+        known = filter(table.has, _TEXT_COLUMNS)
         column = next(iter(sources.targets), None) or next(known, "text")
         fields = ([Field(name, "verbatim")] * bool(name) for name in (column, sources.groups))
         key = next(iter(sources.ids), None)
-        texts, groups = table_labels(list(self.listed), sources.labels, key, *fields)
+        texts, groups = table_labels(
+            list(self.listed),
+            sources.labels,
+            key,
+            *fields,
+            sheet=sources.sheet,
+            left_out=self.left_out,
+        )
         read = texts.index.isin(list(self.recordings))
         self.left_out += [
             *were(

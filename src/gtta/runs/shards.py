@@ -18,7 +18,7 @@ from gtta.files.tables import Converter
 from gtta.inputs.loaders import in_parts
 from gtta.inputs.pictures import Picture, open_picture
 from gtta.inputs.video import Video
-from gtta.runs.columns import result_columns
+from gtta.runs.columns import check_same_columns, result_columns
 from gtta.runs.running import with_skipped
 
 _MOST_CLASS_COLUMNS = 100
@@ -108,4 +108,5 @@ def _rows(
         else:
             columns |= result_columns(prediction, level, _MOST_CLASS_COLUMNS)
         tables.append(pa.table(columns))
+        check_same_columns(tables[0], tables[-1])
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
