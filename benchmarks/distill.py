@@ -44,11 +44,11 @@ def students(tta: GTTA, wanted: Sequence[str], X: Any, **options: Any) -> dict[s
 
 
 def scores(soft: Callable[[Any], np.ndarray], *parts: tuple[Any, np.ndarray]) -> dict[str, float]:
-    """On the test part, also with a temperature from the validation part. Labels are one-hot."""
+    """On the test part, also with a temperature and biases from the validation part."""
     (X_val, y_val), (X, y) = parts
     found = {"loss": table_peers.squared_loss(outputs := soft(X), y)}
     if y.ndim == 2:
-        tempered = table_peers.tempered(outputs, table_peers.fit_temperature(soft(X_val), y_val))
+        tempered = table_peers.fit_scaling(soft(X_val), y_val)(outputs)
         found["tempered"] = table_peers.squared_loss(tempered, y)
         found["error"] = 100 * np.mean(outputs.argmax(1) != y.argmax(1))
     return found
@@ -137,7 +137,7 @@ def summarise(runs: pd.DataFrame) -> None:
             kept = losses.student.median() / losses.teacher.median()
             print(f"Share of the gain kept: {kept:.0%}")
             tempered = change(tables, "tempered", methods).median()
-            show("Classifiers, with a temperature each: median change (%)", tempered)
+            show("Classifiers, with a temperature and biases each: median change (%)", tempered)
             times = 1 + change(tables, "seconds", methods).groupby("model").median() / 100
             show("Median time ÷ the original's", times)
         for values in ("error", "loss", "tempered") if len(clean) else ():

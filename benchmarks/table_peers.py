@@ -1,11 +1,12 @@
 """The methods that ours is set beside, each tuned on the same validation rows."""
 
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize
 from scipy.special import softmax
 from scipy.stats import mode
 
@@ -19,15 +20,17 @@ def squared_loss(outputs: np.ndarray, targets: np.ndarray) -> float:
     return float(((outputs - targets) ** 2).sum() / len(targets))
 
 
-def tempered(probabilities: np.ndarray, temperature: float) -> np.ndarray:
-    return softmax(np.log(np.maximum(probabilities, 1e-12)) / temperature, axis=1)
+def fit_scaling(probabilities: np.ndarray, targets: np.ndarray) -> Callable[..., np.ndarray]:
+    """The best temperature and bias for each class, which is the most that one pass gives."""
 
+    def scaled(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        return softmax(np.log(np.maximum(outputs, 1e-12)) * np.exp(-x[0]) + x[1:], axis=1)
 
-def fit_temperature(probabilities: np.ndarray, targets: np.ndarray) -> float:
-    def loss(log_temperature: float) -> float:
-        return squared_loss(tempered(probabilities, np.exp(log_temperature)), targets)
+    def loss(x: np.ndarray) -> float:  # the penalty keeps a rare class's bias from running away
+        return squared_loss(scaled(x, probabilities), targets) * len(targets) + x[1:] @ x[1:]
 
-    return float(np.exp(minimize_scalar(loss, bounds=(-1.5, 3), method="bounded").x))
+    bounds = [(-1.5, 3), *[(None, None)] * targets.shape[1]]
+    return partial(scaled, minimize(loss, np.zeros(len(bounds)), bounds=bounds).x)
 
 
 def tuned_paper(model: Any, X_train: Any, X: Any, targets: np.ndarray) -> GTTA:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import table_costs
+import table_objectives
 import table_peers as peers
 from common import parse, show, updated
 from joblib import Parallel, delayed
@@ -20,7 +21,7 @@ from gtta import GTTA, Classification, views
 
 GAINS = ["peers", "fit", "tune"]
 MAIN_MODELS = ["mlp", "lightgbm"]
-METHODS = ["temperature", "paper", "tutorial", "fit alone", "tuned"]
+METHODS = ["one pass", "paper", "tutorial", "fit alone", "tuned"]
 
 
 def trained(table: Table, kind: str, seed: int) -> tuple[Any, ...]:
@@ -39,8 +40,7 @@ def score_methods(table: Table, kind: str, seed: int, parts: Sequence[str]) -> l
     plain = model.predict_proba if classify else model.predict
     outputs = {"plain": (plain(X_test), 1.0)}
     if classify:
-        temperature = peers.fit_temperature(plain(X_val), val)
-        outputs["temperature"] = peers.tempered(plain(X_test), temperature), 1.0
+        outputs["one pass"] = peers.fit_scaling(plain(X_val), val)(plain(X_test)), 1.0
 
     def add(method: str, tta: GTTA) -> None:
         prediction = tta.predict(X_test)
@@ -80,7 +80,7 @@ def summarise(runs: pd.DataFrame) -> None:
         for v in ("loss", "error", "passes")
     )
     change = (100 * (loss[METHODS].div(loss.plain, axis=0) - 1)).groupby(pair).mean()
-    change["beyond temperature"] = (100 * (loss.tuned / loss.temperature - 1)).groupby(pair).mean()
+    change["beyond one pass"] = (100 * (loss.tuned / loss["one pass"] - 1)).groupby(pair).mean()
     error = error[["plain", *METHODS]].groupby(pair).mean().dropna()
     show("Change in squared loss (%), mean of the splits", change)
     show("Error rate (%), mean of the splits", error)
@@ -150,16 +150,24 @@ def made_up_tables() -> list[Table]:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options = parse(__doc__, [*GAINS, "noise", "tutorial", "cost"], argv)
+    options = parse(__doc__, [*GAINS, "objectives", "noise", "tutorial", "cost"], argv)
     tables = made_up_tables() if options.quick else list(read_tables(options.data))
-    kinds, parallel = ["lightgbm"] if options.quick else MODELS, Parallel(options.jobs)
+    kinds, parallel = (
+        ["lightgbm"] if options.quick else MODELS,
+        Parallel(options.jobs, return_as="generator"),
+    )
     if set(GAINS) & set(options.only):
         jobs = product(tables, kinds, options.seeds, [options.only])
         runs = parallel(delayed(score_methods)(*job) for job in jobs)
         summarise(updated(options.results / "tables.csv", runs, ["set", "model", "seed", "method"]))
+    if "objectives" in options.only:
+        jobs = table_objectives.jobs(tables, options.seeds, options.quick)
+        runs = parallel(delayed(table_objectives.score_objective)(*job) for job in jobs)
+        saved = options.results / "objectives.csv"
+        table_objectives.summarise(updated(saved, runs, ["kind", "set", "seed"]))
     if "noise" in options.only:
         jobs = product(tables, kinds[:2], [range(2 if options.quick else 6)])
-        ratios = pd.DataFrame(parallel(delayed(monte_carlo)(*job) for job in jobs))
+        ratios = pd.DataFrame(list(parallel(delayed(monte_carlo)(*job) for job in jobs)))
         title = "Passes that the shared bank needs ÷ those of independent noise, at 16"
         show(title, ratios.groupby("model").ratio.agg(["median", "min", "max"]))
     if "tutorial" in options.only:
