@@ -184,10 +184,10 @@ class GTTA:
         validation = Validation(planner, plan, planner.open(plan, X), None, plan, False)
         return self._adopt(validation.with_labels(y, metric, groups, folds, sample_weight))
 
-    def calibrate(self, X: Any, y: Any = None) -> Self:
+    def calibrate(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Size intervals and label sets, on labelled inputs that neither `fit` nor `tune` saw."""
-        check_order(X, y=y)
-        self.plan_ = calibration.calibrate(self._ready(), *self._labelled(X, y))
+        check_order(X, y=y, sample_weight=sample_weight)
+        self.plan_ = calibration.calibrate(self._ready(), *self._labelled(X, y), sample_weight)
         return self
 
     def predict(self, X: Any) -> Prediction:
@@ -332,7 +332,6 @@ class GTTA:
     ) -> Self:
         """Read a plan for its own model. `views` and `task` are any code of yours that it uses."""
         plan, settings = load_plan(path, as_tuple(views), task)
-        settings["objective"] = Objective.from_dict(settings.get("objective", {}))
         settings["views"] = settings["views"] or "auto"
         tta = cls(model, plan.task, seed=plan.seed, **settings)
         tta.planner, tta.plan_ = tta.planner.for_saved(plan, path)

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from gtta.tasks.metrics import GroundTruth, Metric, Weights, take_weights
 
 LEVEL = 0.95
-_WATCHING_RESAMPLES = 40  # give a standard error to about a tenth
+_ROUGH_RESAMPLES = 40  # give a standard error to about a tenth
 _MOST_RESAMPLED = 20_000  # groups in one resample; the spread is then scaled to the full size
 
 
@@ -120,8 +120,9 @@ def compare(
 def compare_outputs(
     metric: Metric, truth: GroundTruth, before: np.ndarray, after: np.ndarray
 ) -> Change:
+    """For a choice within tuning, which needs only a rough interval."""
     old, new = (metric.measure(truth.targets, outputs) for outputs in (before, after))
-    return compare(metric, old, new, truth.groups, truth.weights)
+    return compare(_rough(metric), old, new, truth.groups, truth.weights)
 
 
 def worsening(
@@ -133,8 +134,11 @@ def worsening(
     slack = 2 * before.std() / np.sqrt(len(before)) if metric.toward_zero else 0
     if not metric.as_loss(new) > metric.as_loss(old) + slack:
         return None
-    rough = replace(metric, resamples=min(metric.resamples, _WATCHING_RESAMPLES))
-    return compare(rough, before, after, groups, weights)
+    return compare(_rough(metric), before, after, groups, weights)
+
+
+def _rough(metric: Metric) -> Metric:
+    return replace(metric, resamples=min(metric.resamples, _ROUGH_RESAMPLES))
 
 
 def _scores(

@@ -50,6 +50,13 @@ def tune(
     metric: o.Metric = None,
     groups: o.Groups = None,
     folds: o.Folds = None,
+    sample_weight: o.SampleWeight = None,
+    objective: o.Objective = None,
+    link: o.Link = None,
+    class_weight: o.ClassWeights = None,
+    threshold: o.Threshold = None,
+    monotone: o.Monotone = None,
+    missing: o.Missing = None,
     budget: o.Budget = None,
     max_passes: o.MaxPasses = None,
     keep: o.Keep = None,
@@ -82,7 +89,7 @@ def tune(
     """
     from gtta import progress
     from gtta.api import GTTA
-    from gtta.cli.common import check_report, default_plan, show_report, task_from
+    from gtta.cli.common import check_report, default_plan, objective_from, show_report, task_from
     from gtta.runs.models import Models
     from gtta.runs.opening import open_input
     from gtta.runs.sources import Sources
@@ -92,6 +99,14 @@ def tune(
         (inputs, train, labels, annotations),
     )
     out = out or default_plan()
+    stated = objective_from(
+        objective,
+        class_weight,
+        link=link,
+        threshold=threshold,
+        monotone=monotone or None,
+        missing=missing,
+    )
     models.check_output(out, *others)
     check_report(report, out, *models.files, *others)
     committee, said = models.committee, models.committee.gives[0]
@@ -109,6 +124,7 @@ def tune(
         every=every,
         sheet=sheet,
         track=track,
+        sample_weight=sample_weight,
     )
     source = open_input(inputs, sources, committee)
     name = task or said.task or ("segmentation" if masks else "detection" if annotations else None)
@@ -125,6 +141,7 @@ def tune(
             boxes_only=boxes_only,
             language=language,
         ),
+        objective=stated,
         budget=budget,
         seed=seed,
         output=output,
@@ -149,6 +166,7 @@ def calibrate(
     masks: o.Masks = None,
     annotations: o.Annotations = None,
     category: o.Category = None,
+    sample_weight: o.SampleWeight = None,
     id: o.Ids = None,
     decimal: o.Decimal = None,
     sheet: o.Sheet = None,
@@ -169,11 +187,20 @@ def calibrate(
     models.check_output(out, inputs, plan, labels, annotations)
     columns = target or (), None, None, id or (), None, decimal
     sources = Sources(
-        *columns, labels, masks, False, annotations, category, sheet=sheet, track=track
+        *columns,
+        labels,
+        masks,
+        False,
+        annotations,
+        category,
+        sheet=sheet,
+        track=track,
+        sample_weight=sample_weight,
     )
     source, tta = open_input(inputs, sources, models.committee), models.with_plan(plan)
     with progress.shown():
-        tta.calibrate(*source.labelled(tta))
+        X, y, its_weights = source.labelled(tta)
+        tta.calibrate(X, y, sample_weight=its_weights)
     tta.save(out)
     count = getattr(tta.plan_.mixture.calibration, "inputs", 0)
     text = f"Calibrated on {count:,} inputs. Wrote {out}."
@@ -240,6 +267,7 @@ def evaluate(
     masks: o.Masks = None,
     annotations: o.Annotations = None,
     category: o.Category = None,
+    sample_weight: o.SampleWeight = None,
     metric: o.Metric = None,
     groups: o.Groups = None,
     id: o.Ids = None,
@@ -263,7 +291,15 @@ def evaluate(
     check_report(report, None, *models.files, inputs, plan, labels, annotations)
     columns = target or (), groups, None, id or (), None, decimal
     sources = Sources(
-        *columns, labels, masks, False, annotations, category, sheet=sheet, track=track
+        *columns,
+        labels,
+        masks,
+        False,
+        annotations,
+        category,
+        sheet=sheet,
+        track=track,
+        sample_weight=sample_weight,
     )
     source = open_input(inputs, sources, models.committee)
     with progress.shown():

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 
@@ -14,6 +14,7 @@ from gtta.errors import check_choice, require
 from gtta.files.atomic import check_writable
 from gtta.files.bundles import PLAN_FILE, read_bundle
 from gtta.files.plans import FORMAT_VERSION
+from gtta.objective import Objective
 from gtta.report import Report
 from gtta.tasks import TASKS, Task, named_task
 
@@ -40,6 +41,20 @@ def task_from(name: str | None = None, **options: Any) -> Task | None:
     flags = (f"--{key.replace('classes', 'class').replace('_', '-')}" for key in given)
     refuses = f"The task {name} does not take" if name else "No task takes"
     raise ValueError(f"{refuses} {' with '.join(flags)}.")
+
+
+def objective_from(loss: str | None, class_weights: list[str] | None, **others: Any) -> Objective:
+    weights: Any = class_weights or None
+    if class_weights == ["balanced"]:
+        weights = "balanced"
+    elif class_weights:
+        try:
+            weights = {
+                label: float(x) for label, x in (one.rsplit("=", 1) for one in class_weights)
+            }
+        except ValueError:
+            raise ValueError("--class-weight takes LABEL=WEIGHT, or balanced alone.") from None
+    return replace(Objective.stated(loss), class_weights=weights, **others)
 
 
 def default_plan() -> Path:

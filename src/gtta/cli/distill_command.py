@@ -24,6 +24,7 @@ def distill(
     labels: Annotated[o.File, Option(help="The labels of --labelled, if it is a folder.")] = None,
     validation_labels: Annotated[o.File, Option(help="The same for --validation.")] = None,
     category: o.Category = None,
+    sample_weight: o.SampleWeight = None,
     student: Annotated[o.Text, Option(metavar="SPEC", help="Another model to train.")] = None,
     metric: o.Metric = None,
     unweighted: Annotated[bool, Option("--unweighted", help="Trust all outputs alike.")] = False,
@@ -71,6 +72,8 @@ def distill(
     if not out.is_dir():
         models.check_output(out, *others)
     check_report(report, out, *models.files, *others)
+    if sample_weight and not (labelled or validation):
+        raise ValueError("--sample-weight names a column of --labelled and --validation.")
     start = load_model(student, device=device) if student else None
     tta, opened = models.with_plan(plan), list[Account]()
     shared = Sources(
@@ -81,6 +84,7 @@ def distill(
         every=every,
         sheet=sheet,
         track=track,
+        sample_weight=sample_weight,
     )
 
     def read(path: Path | None, its_labels: Path | None) -> object:
@@ -97,7 +101,7 @@ def distill(
 
     source = open_input(
         inputs,
-        replace(shared, targets=()) if inputs.is_dir() or every > 1 else shared,
+        replace(shared, targets=(), sample_weight=None) if inputs.is_dir() or every > 1 else shared,
         models.committee,
     )
     with progress.shown(), warnings.catch_warnings():

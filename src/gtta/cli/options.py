@@ -45,9 +45,14 @@ Ids = Annotated[
 ]
 Labels = Annotated[File, Option(help="A table with each file's name and its label, count or text.")]
 Masks = Annotated[File, Option(help="A folder with a mask of the same name for each image.")]
-Metric = Annotated[Text, Option(help="What decides, such as roc_auc, mae or iou.")]
+Metric = Annotated[
+    Text, Option(help="What decides, such as roc_auc, mae or iou. By default, the objective.")
+]
 Groups = Annotated[
     Text, Option(metavar="COLUMN", help="Inputs that share a value here are one observation.")
+]
+SampleWeight = Annotated[
+    Text, Option(metavar="COLUMN", help="How much each labelled input counts.")
 ]
 Decimal = Annotated[Text, Option(help="The decimal mark, '.' or ',', if a file leaves it unclear.")]
 Sheet = Annotated[Text, Option(metavar="NAME", help="The sheet to read, of each Excel workbook.")]
@@ -61,6 +66,24 @@ Level = Annotated[
 Review = Annotated[
     int | None, Option(min=1, metavar="N", help="List only the N least sure inputs, worst first.")
 ]
+
+Objective = Annotated[
+    Text,
+    Option(
+        metavar="LOSS",
+        help="What the model was trained for, if it does not say: squared, absolute, huber:DELTA, "
+        "quantile:0.9, poisson, gamma, tweedie:POWER, log_loss or ranking.",
+    ),
+]
+Link = Annotated[Text, Option(help="log, log1p or sqrt, if it learned the target on that scale.")]
+ClassWeights = Annotated[
+    Names, Option(metavar="LABEL=WEIGHT", help="Of its training, or the word balanced.")
+]
+Threshold = Annotated[float | None, Option(help="The probability that means the second class.")]
+Monotone = Annotated[
+    Names, Option(metavar="COLUMN", help="A column with which its output only rises or only falls.")
+]
+Missing = Annotated[float | None, Option(help="The number that marks a missing value.")]
 
 Train = Annotated[File, Option(help="The model's training inputs, or a sample of them.")]
 Unlabelled = Annotated[bool, Option("--unlabelled", help="The images' folders are no classes.")]

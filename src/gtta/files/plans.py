@@ -13,6 +13,7 @@ from gtta.errors import some
 from gtta.files.bundles import as_json, digest, read_bundle, well_formed, write_bundle
 from gtta.inputs import SCHEMAS
 from gtta.inputs.seen import Seen
+from gtta.objective import Objective
 from gtta.plan import Mixture, Plan, Step
 from gtta.tasks import TASKS, Task
 from gtta.tasks.scaling import Scaling
@@ -106,10 +107,12 @@ def load_plan(
 
     saved, arrays = read_bundle(path, "plan", FORMAT_VERSION, revive)
     with well_formed(path, "plan"):
-        return _plan_from(saved, arrays), saved["settings"]
+        settings = saved["settings"]
+        settings["objective"] = Objective.from_dict(settings.get("objective", {}))
+        return _plan_from(saved, arrays, _task_class(path, saved, own_task)), settings
 
 
-def _plan_from(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Plan:
+def _plan_from(saved: dict[str, Any], arrays: dict[str, np.ndarray], task: type[Task]) -> Plan:
     statistics: dict[str, dict[str, np.ndarray]] = {}
     for key, array in arrays.items():
         if key.startswith("statistics/"):
@@ -120,7 +123,7 @@ def _plan_from(saved: dict[str, Any], arrays: dict[str, np.ndarray]) -> Plan:
     widths = Widths(**sizes) if sizes else None
     return Plan(
         SCHEMAS[saved["inputs"].pop("kind")].from_dict(saved["inputs"]),
-        _task_class(path, saved, own_task).from_dict(saved["task"]),
+        task.from_dict(saved["task"]),
         saved["seed"],
         statistics,
         Mixture(

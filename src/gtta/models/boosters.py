@@ -91,7 +91,19 @@ def _lightgbm_needs(booster: Any) -> Needs:
     # as a number, and a column of numbers may be declared categorical.
     known = tuple(booster.pandas_categorical or ())
     needs = _needs(booster.feature_name(), "Column_{}", sorted(categorical), {})
-    return replace(needs, unplaced_levels=known, container="frame" if known else needs.container)
+    infos = ranges[1].split() if ranges else []
+    is_plain = len(known) == len(categorical) and not any(
+        f"[0:{len(levels) - 1}]" in infos for levels in known if len(levels) > 2
+    )
+    pairs = zip(sorted(categorical), known, strict=True) if is_plain else ()
+    text = {place: own for place, own in pairs if _has_codes(infos[place], len(own))}
+    container = "frame" if known else needs.container
+    return replace(needs, unplaced_levels=known, text=text, container=container)
+
+
+def _has_codes(info: str, count: int) -> bool:
+    """Whether a feature's values could be the codes of so many levels."""
+    return all(int(code) < count for code in re.findall(r"\d+", info))
 
 
 def _xgboost_needs(booster: Any) -> Needs:

@@ -38,8 +38,11 @@ class ImageInput:
         self.path, self.sources, self.counts = path, sources, task == "counting"
         if sum(map(bool, (sources.labels, sources.masks, sources.annotations))) > 1:
             raise ValueError("Pass one of --labels, --masks and --annotations.")
-        if not sources.labels and (sources.targets or sources.groups or sources.folds):
-            raise ValueError("--target, --groups and --folds name columns of --labels FILE.")
+        columns = sources.targets, sources.groups, sources.folds, sources.sample_weight
+        if not sources.labels and any(columns):
+            raise ValueError(
+                "--target, --groups, --folds and --sample-weight name columns of --labels FILE."
+            )
         if sources.masks and sources.masks.resolve() == path.resolve():
             raise ValueError(f"{path} cannot hold both the images and their masks.")
         listing = list_visuals(path)
@@ -79,10 +82,11 @@ class ImageInput:
         if self.has_videos:
             tta.tune(as_videos(self.unlabelled(tta), _MOST_TUNING_FRAMES), **options)
             return
-        files, y, groups, folds = self.with_any_labels()
+        files, y, groups, folds, weights = self.with_any_labels()
         if not train and y is not None and not self.sources.masks:
             tta.inspect(files)
-        tta.tune(files, self._for_task(tta, y), groups=groups, folds=folds, **options)
+        y = self._for_task(tta, y)
+        tta.tune(files, y, groups=groups, folds=folds, sample_weight=weights, **options)
 
     def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Any]:
         if self.has_videos:
@@ -94,20 +98,20 @@ class ImageInput:
         )
         return [files[row] for row in self._readable(files)]
 
-    def labelled(self, tta: GTTA) -> tuple[Any, Any]:
-        return self._with_labels(tta)[:2]
+    def labelled(self, tta: GTTA) -> tuple[Any, ...]:
+        return self._with_labels(tta)[:3]
 
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
-        files, y, groups = self._with_labels(tta)
-        return tta.evaluate(files, y, metric=metric, groups=groups)
+        files, y, weights, groups = self._with_labels(tta)
+        return tta.evaluate(files, y, metric=metric, groups=groups, sample_weight=weights)
 
-    def _with_labels(self, tta: GTTA) -> tuple[Any, Any, Any]:
-        files, y, groups, _ = self.with_any_labels()
+    def _with_labels(self, tta: GTTA) -> tuple[Any, ...]:
+        files, y, groups, _, weights = self.with_any_labels()
         if y is None:
             raise ValueError(
                 "This needs labels: a folder for each class, --labels, --masks or --annotations."
             )
-        return files, self._for_task(tta, y), groups
+        return files, self._for_task(tta, y), weights, groups
 
     def shards(
         self, tta: GTTA, level: float | None, masks: Path | None = None
@@ -154,9 +158,9 @@ class ImageInput:
         check_folder(out)
 
     def with_any_labels(self) -> tuple[Any, ...]:
-        """The readable images, and their labels, groups and folds, each of which may be None."""
+        """The readable images, and their labels, groups, folds and weights, which may be None."""
         sources, names = self.sources, list(self.images)
-        columns: list[Any] = [None, None, None]
+        columns: list[Any] = [None] * 4
         if self.has_videos:
             raise ValueError("Labels are for images. Save a video's labelled frames as images.")
         if self.coco:
@@ -180,6 +184,7 @@ class ImageInput:
                 ],
                 [Field(name, "verbatim") for name in [sources.groups] if name],
                 [Field(name) for name in [sources.folds] if name],
+                [Field(name, "number") for name in [sources.sample_weight] if name],
             )
             key = next(iter(sources.ids), None)
             frames = table_labels(

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.conformal import inputs_needed
 from gtta.errors import some
 from gtta.files.atomic import job_folder
 from gtta.files.coco_results import write_results
@@ -29,7 +28,7 @@ def level_for(tta: GTTA, level: float | None) -> float | None:
     if tta.plan_.schema.dense and level is not None:
         raise ValueError("The command line writes no label sets for masks. Use Python.")
     if level is None:
-        is_enough = calibration and calibration.inputs >= inputs_needed(0.9)
+        is_enough = calibration and calibration.inputs >= calibration.inputs_needed(0.9)
         return 0.9 if is_enough and not tta.plan_.schema.dense else None
     if not calibration:
         raise ValueError("This plan is not calibrated. Run gtta calibrate first.")

@@ -80,22 +80,21 @@ class SpeechInput:
             tta.fit(source.unlabelled(tta))
             self.skipped += source.skipped
             self.left_out += source.left_out
-        files, texts, groups = (
-            self._with_labels() if self.sources.labels else (self.unlabelled(tta), None, None)
-        )
-        tta.tune(files, texts, groups=groups, **options)
+        unlabelled = self.unlabelled(tta), None, None, None
+        files, texts, weights, groups = self._with_labels() if self.sources.labels else unlabelled
+        tta.tune(files, texts, groups=groups, sample_weight=weights, **options)
 
     def unlabelled(self, tta: GTTA) -> Any:
         return list(self.recordings.values())
 
-    def labelled(self, tta: GTTA) -> tuple[Any, Any]:
-        return self._with_labels()[:2]
+    def labelled(self, tta: GTTA) -> tuple[Any, ...]:
+        return self._with_labels()[:3]
 
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
-        files, texts, groups = self._with_labels()
-        return tta.evaluate(files, texts, metric=metric, groups=groups)
+        files, texts, weights, groups = self._with_labels()
+        return tta.evaluate(files, texts, metric=metric, groups=groups, sample_weight=weights)
 
-    def _with_labels(self) -> tuple[Any, Any, Any]:
+    def _with_labels(self) -> tuple[Any, ...]:
         sources = self.sources
         if not sources.labels:
             raise ValueError(
@@ -104,9 +103,14 @@ class SpeechInput:
         table = TableFile(sources.labels, _TEXT_COLUMNS, sheet=sources.sheet)
         known = filter(table.has, _TEXT_COLUMNS)
         column = next(iter(sources.targets), None) or next(known, "text")
-        fields = ([Field(name, "verbatim")] * bool(name) for name in (column, sources.groups))
+        kinds = (
+            (column, "verbatim"),
+            (sources.sample_weight, "number"),
+            (sources.groups, "verbatim"),
+        )
+        fields = ([Field(name, kind)] * bool(name) for name, kind in kinds)
         key = next(iter(sources.ids), None)
-        texts, groups = table_labels(
+        texts, *others = table_labels(
             list(self.listed),
             sources.labels,
             key,
@@ -125,9 +129,9 @@ class SpeechInput:
         ]
         if not read.any():
             raise ValueError(f"{sources.labels} lists no recording that can be read.")
-        texts, groups = texts[read], groups[read]
+        texts, others = texts[read], [values(frame[read]) for frame in others]
         files = [self.recordings[name] for name in texts.index]
-        return files, texts[column].fillna("").astype(str).tolist(), values(groups)
+        return files, texts[column].fillna("").astype(str).tolist(), *others
 
     def shards(self, tta: GTTA) -> Iterator[Shard]:
         return map(SpeechShard, in_shards(self._pieces(tta), *_SHARD_PIECES))

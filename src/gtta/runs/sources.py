@@ -25,6 +25,7 @@ class Sources:
     every: int = 1
     sheet: str | None = None
     track: int | None = None
+    sample_weight: str | None = None
 
     def given(self) -> dict[str, str]:
         """Those that are not at their default, by which a job knows its own."""

@@ -31,9 +31,16 @@ class TableInput:
                 "--labels, --masks and --annotations are not for tables. Use --target."
             )
         self.path, self.sources, self.committee = path, sources, committee
-        named = (*sources.targets, sources.groups, sources.folds, *sources.ids)
+        named = (
+            *sources.targets,
+            sources.groups,
+            sources.folds,
+            sources.sample_weight,
+            *sources.ids,
+        )
         self.files, self.skipped, self.left_out = [path], list[str](), list[str]()
         self.taken = [name for name in named if name]
+        self._weights = _fields([sources.sample_weight], "number")
 
     def class_folders(self) -> list[str]:
         return []
@@ -45,6 +52,7 @@ class TableInput:
             self._labels(tta),
             _fields([sources.groups], "verbatim"),
             _fields([sources.folds], None),
+            self._weights,
         )
         for field in (field for group in extras for field in group):
             file.place(field.name)  # a misspelt name fails before the work
@@ -52,8 +60,9 @@ class TableInput:
             source = self._open(train, columns)
             tta.fit(_sample(source, self._unplanned(source))[0])
         features = self._planned(tta, file) if train else self._unplanned(file)
-        X, y, groups, folds = _sample(file, features, *extras)
-        tta.tune(X, values(y), groups=values(groups), folds=values(folds), **options)
+        X, *others = _sample(file, features, *extras)
+        y, groups, folds, weights = map(values, others)
+        tta.tune(X, y, groups=groups, folds=folds, sample_weight=weights, **options)
 
     def shards(self, tta: GTTA, level: float | None) -> tuple[Iterator[Shard], int | None]:
         """And how many inputs they hold, if that is known."""
@@ -72,10 +81,12 @@ class TableInput:
         file = self._open(self.path, _schema(tta).names)
         return _sample(file, self._planned(tta, file))[0]
 
-    def labelled(self, tta: GTTA) -> tuple[Any, Any]:
+    def labelled(self, tta: GTTA) -> tuple[Any, Any, Any]:
+        """The inputs, their labels and their weights."""
         file = self._open(self.path, _schema(tta).names)
-        X, y = _sample(file, self._planned(tta, file), self._needed_labels(tta))
-        return X, values(y)
+        fields = self._planned(tta, file), self._needed_labels(tta), self._weights
+        X, y, weights = _sample(file, *fields)
+        return X, values(y), values(weights)
 
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
         file = self._open(self.path, _schema(tta).names)
@@ -83,8 +94,9 @@ class TableInput:
             self._planned(tta, file),
             self._needed_labels(tta),
             _fields([self.sources.groups], "verbatim"),
+            self._weights,
         )
-        parts = ((X, values(y), values(groups)) for X, y, groups in _tracked(file, *fields))
+        parts = ((X, *map(values, others)) for X, *others in _tracked(file, *fields))
         return tta.evaluate_parts(parts, metric=metric)
 
     def _open(self, path: Path, columns: Sequence[Any]) -> TableFile:

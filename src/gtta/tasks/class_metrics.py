@@ -1,6 +1,7 @@
 """Metrics on one-hot targets and probabilities, both with classes on axis 1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from gtta.tasks.metrics import Metric, Weights, per_input
 
 ClassWeights = str | tuple[float, ...] | None  # "balanced", or one for each class
 _Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for each input and target
+_RESAMPLES = 100  # each costs two calls of scikit-learn
 
 
 def _brier(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -63,20 +65,25 @@ def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric
     return metric(f"weighted {label}", with_classes, pooling=pooling)
 
 
+def _by_sklearn(name: str, *arguments: Any, **options: Any) -> float:
+    from sklearn import config_context, metrics
+
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        return getattr(metrics, name)(*arguments, **options)
+
+
 def _of_ranks(label: str, name: str) -> Metric:
     """One class against the rest, for each that some inputs have and some lack."""
 
     def score(targets: np.ndarray, outputs: np.ndarray, weights: Weights) -> float:
-        from sklearn import metrics
-
         first = int(targets.shape[1] == 2)
         true, scores = (x[:, first:].reshape(len(x), -1) for x in (targets > 0.5, outputs))
         if not (mixed := true.any(axis=0) & ~true.all(axis=0)).any():
             return np.nan
         true, scores = true[:, mixed].squeeze(), scores[:, mixed].squeeze()
-        return getattr(metrics, name)(true, scores, sample_weight=weights)
+        return _by_sklearn(name, true, scores, sample_weight=weights)
 
-    return Metric.on_all(label, score, higher_is_better=True)
+    return replace(Metric.on_all(label, score, higher_is_better=True), resamples=_RESAMPLES)
 
 
 def _of_decisions(
@@ -85,8 +92,6 @@ def _of_decisions(
     """The mean over the classes that occur. Of two, only the second counts, as is the custom."""
 
     def total(records: np.ndarray, weights: Weights = None) -> float:
-        from sklearn import metrics
-
         # scikit-learn's checks cost more than its sums, so each distinct pair is passed once.
         true, chosen, scored = (records[:, part].ravel() for part in range(3))
         size = max(true.max(), chosen.max()) + 1
@@ -95,11 +100,11 @@ def _of_decisions(
         if not len(labels := np.unique(true if all_classes else true[scored > 0])):
             return np.nan
         options = {"labels": labels, "average": "macro", "zero_division": 0}
-        return getattr(metrics, name)(
-            *np.divmod(seen, size), sample_weight=np.bincount(places, each), **options
+        return _by_sklearn(
+            name, *np.divmod(seen, size), sample_weight=np.bincount(places, each), **options
         )
 
-    return Metric(label, measure, True, total=total, takes_weights=True)
+    return Metric(label, measure, True, total=total, resamples=_RESAMPLES, takes_weights=True)
 
 
 @lru_cache(16)

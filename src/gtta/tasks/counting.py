@@ -53,7 +53,7 @@ def _errors(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 METRICS = {
     "mae": Metric("MAE", lambda targets, outputs: np.abs(_errors(targets, outputs)), power=1),
     "rmse": Metric("RMSE", lambda targets, outputs: _errors(targets, outputs) ** 2, power=0.5),
-    "bias": Metric("bias", _errors, total=np.mean),
+    "bias": Metric("bias", _errors, total=np.mean, toward_zero=True),
 }
 
 
@@ -68,6 +68,7 @@ class Counting(ObjectTask):
     name = "counting"
     models = "a SegCount"
     shown = ("mae", "rmse", "bias")
+    watched = ("mae", "rmse", "bias")
     calibrates = True
 
     _: KW_ONLY

@@ -36,6 +36,7 @@ class Detection(ObjectTask):
     name = "detection"
     models = "a model that gives boxes, scores and labels for each image"
     shown = ("map", "map50", "map75")
+    watched = shown
     teaches = False
 
     _: KW_ONLY

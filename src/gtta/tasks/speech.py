@@ -56,7 +56,7 @@ class Speech(ObjectTask):
 
     name = "speech"
     models = "a Whisper model from load_model"
-    shown = ("wer", "cer")
+    shown = watched = ("wer", "cer")
 
     _: KW_ONLY
     language: str | None = None
