@@ -17,6 +17,7 @@ class Move(ABC):
     size: Size  # of the moved image
     inside: np.ndarray | None = None  # which of the original's pixels it shows; None for all
     any_scale = False  # whether `undo` takes a map that is coarser than the image
+    zoom: Constant | None = None  # by how much it enlarges lengths, at each pixel or at all
 
     @abstractmethod
     def apply(self, images: Array) -> Array:
@@ -29,6 +30,10 @@ class Move(ABC):
     @abstractmethod
     def origins(self, points: np.ndarray) -> np.ndarray:
         """Where points of the moved image lay before. The last axis holds (x, y) from a corner."""
+
+    @abstractmethod
+    def for_map(self, size: Size) -> "Move":
+        """The same move, of a map of this size that spans the original."""
 
 
 class Mirror(Move):
@@ -47,6 +52,9 @@ class Mirror(Move):
 
     def origins(self, points: np.ndarray) -> np.ndarray:
         return np.where([self.axis == -1, self.axis == -2], self.size[::-1] - points, points)
+
+    def for_map(self, size: Size) -> Move:
+        return Mirror(size, self.axis)
 
 
 class QuarterTurns(Move):
@@ -70,25 +78,39 @@ class QuarterTurns(Move):
             height, width = width, height
         return points
 
+    def for_map(self, size: Size) -> Move:
+        return QuarterTurns(size, self.turns)
+
 
 class Window(Move):
-    """Shows the box at `start` of the given `extent`, as `size` pixels. Edges are mirrored."""
+    """Shows the box at `start` of the given `extent`, as `size` pixels. Edges are mirrored.
+
+    With `by_area`, the way back shares out each cell by overlap, so that no part of a sum is lost.
+    """
 
     def __init__(
-        self, original: Size, start: Sequence[float], extent: Sequence[float], size: Size
+        self,
+        original: Size,
+        start: Sequence[float],
+        extent: Sequence[float],
+        size: Size,
+        by_area: bool = False,
     ) -> None:
-        self.size = size
+        self.size, self.zoom = size, Constant(np.sqrt(np.divide(size, extent).prod(keepdims=True)))
         self._axes = list(zip(original, start, np.divide(extent, size), size, strict=True))
         self._there = [
-            _Taps(start + (np.arange(count) + 0.5) * step - 0.5, length, step, cubic=True)
+            _Taps(start + (np.arange(count) + 0.5) * step - 0.5, length, step, "cubic")
             for length, start, step, count in self._axes
         ]
         places = [(np.arange(n) + 0.5 - start) / step - 0.5 for n, start, step, _ in self._axes]
         self._back = [
-            _Taps(place.clip(0, count - 1), count, 1 / step, cubic=False)
+            _Taps(place.clip(0, count - 1), count, 1 / step, "area" if by_area else "linear")
             for place, (_, _, step, count) in zip(places, self._axes, strict=True)
         ]
-        shown = [np.abs(p + 0.5 - n / 2) <= n / 2 for p, n in zip(places, size, strict=True)]
+        shown = [
+            np.abs(place + 0.5 - count / 2) <= count / 2 - by_area * (0.5 / step - 1e-9)
+            for place, (_, _, step, count) in zip(places, self._axes, strict=True)
+        ]
         self.inside = None if all(map(np.all, shown)) else np.outer(*shown)
 
     def apply(self, images: Array) -> Array:
@@ -101,13 +123,35 @@ class Window(Move):
         _, start, step, _ = np.transpose(self._axes[::-1])
         return start + points * step
 
+    def for_map(self, size: Size) -> Move:
+        original, start, step, count = np.transpose(self._axes)
+        ratio = size / original
+        height, width = np.maximum(np.rint(count * ratio), 1).astype(int).tolist()
+        return Window(size, start * ratio, step * count * ratio, (height, width), by_area=True)
+
 
 class Route:
-    """Moves, one after another, of an image of the given size."""
+    """Moves, one after another, of an image of the given size.
 
-    def __init__(self, size: Size, moves: Sequence[Move]) -> None:
-        self.size, self.moves = size, moves
+    A map's numbers go with the zoom to the given `power`: -2 for a density, 0 for a probability.
+    """
+
+    def __init__(self, size: Size, moves: Sequence[Move], power: int = 0) -> None:
+        self.size, self.moves, self.power = size, moves, power
         self.moved_size = moves[-1].size if moves else size
+        self._for_maps: dict[tuple[Size, Size, int], Route] = {}
+
+    def for_map(self, size: Size, moved_size: Size, power: int) -> "Route":
+        """The same route, of a map with these sizes at its two ends."""
+        if (key := (size, moved_size, power)) not in self._for_maps:
+            moves: list[Move] = []
+            for move in self.moves:
+                moves.append(move.for_map(size))
+                size = moves[-1].size
+            if size != moved_size:  # by a network's own rounding, or its fixed size
+                moves.append(Window(size, (0, 0), size, moved_size, by_area=True))
+            self._for_maps[key] = Route(key[0], moves, power)
+        return self._for_maps[key]
 
     def origins(self, points: np.ndarray) -> np.ndarray:
         for move in reversed(self.moves):
@@ -117,6 +161,8 @@ class Route:
     def undo(self, maps: Array) -> Array:
         for move in reversed(self.moves):
             maps = move.undo(maps)
+            if self.power and move.zoom:
+                maps = maps * move.zoom.beside(maps) ** -self.power
         return maps
 
     @cached_property
@@ -139,19 +185,20 @@ class Located(ABC):
     def moved_back(self, route: Route) -> Self: ...
 
 
-def resize(images: Array, size: Sequence[int]) -> Array:
-    """Linear resizing of all axes after the first two."""
+def resize(images: Array, size: Sequence[int], kernel: str = "linear") -> Array:
+    """Of all axes after the first two. The kernel is "linear", "cubic" or "area"."""
     if tuple(images.shape[2:]) == tuple(size):
         return images
-    if is_tensor(images) and len(size) == 2:
+    if is_tensor(images) and len(size) == 2 and kernel != "area":
         from torch.nn.functional import interpolate
 
-        shrinks = any(np.less(size, images.shape[2:]))
-        return interpolate(images, tuple(size), mode="bilinear", antialias=shrinks)
+        # With `antialias`, torch's cubic is Pillow's.
+        smooths = kernel == "cubic" or any(np.less(size, images.shape[2:]))
+        return interpolate(images, tuple(size), mode=f"bi{kernel}", antialias=smooths)
     for axis, count in enumerate(size, -len(size)):
         length = images.shape[axis]
         places = ((np.arange(count) + 0.5) * length / count - 0.5).clip(0, length - 1)
-        images = _Taps(places, length, length / count, cubic=False)(images, axis)
+        images = _Taps(places, length, length / count, kernel)(images, axis)
     return images
 
 
@@ -168,13 +215,15 @@ def padded(images: Array, widths: Sequence[tuple[int, int]]) -> Array:
 class _Taps:
     """Samples one axis at `places`. Where `step` is above 1 it smooths, so that nothing aliases."""
 
-    def __init__(self, places: np.ndarray, length: int, step: float, cubic: bool) -> None:
+    def __init__(self, places: np.ndarray, length: int, step: float, kernel: str) -> None:
         width = max(step, 1)
-        reach = int(np.ceil(width * (2 if cubic else 1)))
+        reach = int(np.ceil(width * (2 if kernel == "cubic" else 1)))
         near = np.floor(places).astype(np.int64) + np.arange(1 - reach, reach + 1)[:, None]
         gap = np.abs(near - places) / width
         weights = np.maximum(1 - gap, 0)
-        if cubic:  # Catmull-Rom, which blurs less than a straight line does
+        if kernel == "area":
+            weights = ((step + 1) / 2 - gap * width).clip(0, min(step, 1))
+        if kernel == "cubic":  # Catmull-Rom, which blurs less than a straight line does
             inner, outer = (1.5 * gap - 2.5) * gap**2 + 1, (1 - gap) * (2 - gap) ** 2 / 2
             weights = np.where(gap < 1, inner, outer * (gap < 2))
         weights /= weights.sum(axis=0)

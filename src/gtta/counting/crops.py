@@ -9,7 +9,7 @@ import numpy as np
 from gtta.counting.cores import target_map
 from gtta.geometry import padded, resize
 
-SIZE, BATCH = 96, 8
+SIZE, BATCH, _WHITE = 96, 8, 65535
 _USUAL_WIDTH = 24  # pixels: larger objects are shrunk to this, so that a crop holds them whole
 
 
@@ -20,13 +20,17 @@ def working_scale(areas: Sequence[float]) -> float:
 
 @dataclass(frozen=True)
 class Example:
-    layers: np.ndarray  # uint8: three colours, the target and its weight
+    layers: np.ndarray  # uint16: the colours, then the target and its weight
 
     @classmethod
     def of(cls, image: np.ndarray, instances: np.ndarray, scale: float, erosion: int | str) -> Self:
         target, weight = target_map(instances, scale, erosion)
-        colours = np.rint(255 * resize(image[None], target.shape)[0].clip(0, 1))
-        return cls(np.vstack([colours, target[None], weight[None]]).astype(np.uint8))
+        colours = np.rint(_WHITE * resize(image[None], target.shape)[0].clip(0, 1))
+        return cls(np.vstack([colours, target[None], weight[None]]).astype(np.uint16))
+
+    def sample(self) -> np.ndarray:
+        """Some of its colours, from 0 to 1, as (channels, pixels)."""
+        return self.layers[:-2, ::4, ::4].reshape(len(self.layers) - 2, -1) / _WHITE
 
     def crop(self, rng: np.random.Generator) -> Any:
         """At a random place, size, turn and tone."""
@@ -43,7 +47,7 @@ class Example:
         layers = resize(torch.from_numpy(part.astype(np.float32)), (SIZE, SIZE))[0]
         layers = layers.rot90(int(rng.integers(4)), (1, 2))
         layers = layers.flip(-1) if rng.random() < 0.5 else layers
-        colours = layers[:3] / 255
+        colours = layers[:-2] / _WHITE
         mean = colours.mean((1, 2), keepdim=True)
         colours = (colours - mean) * 1.4 ** rng.uniform(-1, 1) + mean * 1.15 ** rng.uniform(-1, 1)
-        return torch.cat([colours.clamp(0, 1), layers[3:]])
+        return torch.cat([colours.clamp(0, 1), layers[-2:]])

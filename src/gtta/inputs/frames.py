@@ -9,9 +9,10 @@ import numpy as np
 from gtta.arrays import Array, Constant, is_tensor, like, namespace, objects, take, to_numpy
 from gtta.description import Needs
 from gtta.errors import some
-from gtta.geometry import resize
-from gtta.inputs.base import Ask, Batch, Data, sample_rows
-from gtta.inputs.pictures import is_picture, read_mask
+from gtta.geometry import Route, Size, resize
+from gtta.inputs.base import Ask, Batch, Call, Data, sample_rows
+from gtta.inputs.maps import at_map_size
+from gtta.inputs.pictures import is_picture, read_mask, to_network_size
 from gtta.inputs.seen import content_hash
 from gtta.inputs.tiles import by_tiles
 
@@ -22,15 +23,20 @@ _CALL_NUMBERS, _CALL_IMAGES = 2**20, 64  # on a processor; any other device gets
 _CALL_SCENES = 4  # a detector enlarges its images, however small they are
 _HELD_NUMBERS, _HELD_IMAGES = 2**27, 2048  # of a stream, for fit and tune
 _PICKS = 1024
+_EXACT = ("float64", "int32", "int64")  # they need double precision, which Apple's GPUs lack
 
 
 class Images(Data):
+    is_sample = False  # for learning, where the middle of a very large image will do
+
     def __init__(self, schema: "ImageSchema", needs: Needs, items: Any) -> None:
         self.schema, self.place, self.items = schema, needs.place, items
         self.network_size = needs.network_size
         self.rows = self.positions = np.arange(len(items))
         self._hashes: np.ndarray | None = None
-        example = self._floats([np.zeros(1)] if self.place or not is_tensor(items) else [items[:0]])
+        self.map_sizes: dict[tuple[int, ...], tuple[int, ...]] = {}  # by the image's size
+        first: Any = next((item for item in items[:1] if is_tensor(item)), np.zeros(1))
+        example = self._floats([first.detach()[:0]] if is_tensor(first) else [first])
         room = 1 if str(example.device) == "cpu" else 16
         numbers = max(schema.shape[0], schema.outputs_per_pixel / 4) * np.prod(schema.shape[1:])
         most = _CALL_SCENES if schema.finds else _CALL_IMAGES
@@ -76,6 +82,12 @@ class Images(Data):
         held = np.flatnonzero([self.items[row] is not None for row in self.rows])
         return held[sample_rows(len(held), most, seed)]
 
+    def sample(self, most: int, seed: int) -> Self:
+        sample = self.take(self.sample_rows(most, seed))
+        if self.schema.tile:
+            sample.is_sample, sample.picks = True, None
+        return sample
+
     def inputs(self) -> Any:
         return [self.items[row] for row in self.rows]
 
@@ -90,11 +102,11 @@ class Images(Data):
             return self._hashes[self.rows]
         return np.array([content_hash(self.items[row]) for row in self.rows], np.uint64)
 
-    def batches(self, size: int) -> Iterator[Batch]:
+    def batches(self, size: int) -> Iterator["Frames"]:
         """Each holds images of one shape, so a batch may run ahead of earlier inputs."""
         waiting: dict[tuple[int, ...], dict[int, Array]] = {}
         for place, row in enumerate(self.rows):
-            image = self.schema.standard(self.items[row])
+            image = self.schema.standard(self.items[row], self.is_sample)
             shape = tuple(image.shape)
             waiting.setdefault(shape, {})[place] = image
             loads = {key: len(group) * self._bulk(key) for key, group in waiting.items()}
@@ -106,16 +118,25 @@ class Images(Data):
 
     def label_map(self, place: int, label: Any) -> np.ndarray:
         """An input's mask, from a path or an array, as (channels, pixels)."""
-        first = label[0] if isinstance(label, list | tuple) else label
-        mask = read_mask(label) if is_picture(first) or isinstance(first, str) else to_numpy(label)
-        image = self.schema.standard(self.items[self.rows[place]])
-        size = tuple(_in_own_order(self.schema, image).shape[1:])
-        if mask.shape[:-1] == size and (mask.shape[1:] != size or self.schema.layout[-1] == "C"):
-            mask = np.moveaxis(mask, -1, 0)
-        if size not in (mask.shape, mask.shape[1:]):
-            name = label if is_picture(first) else f"of input {self.positions[place]}"
-            raise ValueError(f"The mask {name} has shape {mask.shape}, and its image has {size}.")
-        return mask.reshape(-1, int(np.prod(size)))
+        schema, first = self.schema, label[0] if isinstance(label, list | tuple) else label
+        if is_picture(first) or isinstance(first, str):
+            mask = read_mask(label, bands=schema.outputs_per_pixel if schema.own_size else 1)
+        else:
+            mask = to_numpy(label)
+        image = schema.standard(self.items[self.rows[place]])
+        size = wanted = _own_size(schema, image.shape[1:])
+        if schema.own_size:
+            known = self.map_sizes.get(tuple(image.shape[1:]))
+            wanted = _own_size(schema, known or self._frames({place: image}).map_size)
+        for each in (wanted, size):
+            if mask.shape[:-1] == each and (mask.shape[1:] != each or schema.layout[-1] == "C"):
+                mask = np.moveaxis(mask, -1, 0)
+            if each in (mask.shape, mask.shape[1:]):
+                mask = at_map_size(mask.reshape(-1, *each), wanted, schema.zoom_power)
+                return mask.reshape(len(mask), -1)
+        name = label if is_picture(first) else f"of input {self.positions[place]}"
+        also = f" The model's map has {wanted}." * (wanted != size)
+        raise ValueError(f"The mask {name} has shape {mask.shape}, and its image has {size}.{also}")
 
     def _bulk(self, shape: tuple[int, ...]) -> float:
         return max(float(np.prod(shape) / np.prod(self.schema.shape)), 1)
@@ -130,44 +151,63 @@ class Images(Data):
                 "NaN or infinite, which views would spread. Fill them first."
             )
         picks = None if self.picks is None else self.picks[places]
-        frames = Frames(self.schema, values, self.positions[places], picks)
-        frames.bulk, frames.network_size = self._bulk(values.shape[1:]), self.network_size
+        frames = Frames(self, values, self.positions[places], picks)
+        frames.bulk = self._bulk(values.shape[1:])
         return frames
 
     def _floats(self, images: list[Array]) -> Array:
-        values = namespace(images[0]).stack(images)
+        values, exact = namespace(images[0]).stack(images), self.schema.dtype in _EXACT
         if self.schema.container == "array":
             values = to_numpy(values)
         elif not is_tensor(values):
             import torch
 
-            values = torch.from_numpy(
-                values.astype(np.float64 if self.schema.dtype == "float64" else np.float32)
-            )
+            device = "cpu" if self.place else _if_present(self.schema.device)
+            is_double = exact and not device.startswith("mps")
+            values = torch.from_numpy(values.astype("f8" if is_double else "f4")).to(device)
         if self.place:
             return self.place(values)
-        xp = namespace(values)
-        exact = self.schema.dtype in ("float64", "int32", "int64")
+        xp, exact = namespace(values), exact and not str(values.device).startswith("mps")
         return xp.astype(values, xp.float64 if exact else xp.float32, copy=False)
 
 
 class Frames(Batch):
     """Images of one shape, as floats of shape (inputs, channels, [depth,] height, width)."""
 
-    network_size: Callable[[Sequence[int]], Sequence[int]] | None = None
-
     def __init__(
-        self, schema: "ImageSchema", values: Array, positions: np.ndarray, picks: np.ndarray | None
+        self, images: Images, values: Array, positions: np.ndarray, picks: np.ndarray | None
     ) -> None:
         super().__init__(values)
-        self.schema, self.positions, self.picks = schema, positions, picks
+        self.images, self.schema = images, images.schema
+        self.positions, self.picks = positions, picks
 
     def take(self, rows: np.ndarray) -> Self:
         picks = None if self.picks is None else self.picks[rows]
-        taken = type(self)(self.schema, self.values[rows], self.positions[rows], picks)
+        taken = type(self)(self.images, self.values[rows], self.positions[rows], picks)
         taken.bulk, taken._each = self.bulk, {key: x[rows] for key, x in self._each.items()}
-        taken.network_size = self.network_size
         return taken
+
+    @property
+    def map_size(self) -> tuple[int, ...]:
+        """Of the model's own map of these images. Only a pass can tell how a network rounds."""
+        if (size := tuple(self.values.shape[2:])) not in self.images.map_sizes:
+            self.images.model(self, self.values[None, :1] + 0)
+        return self.images.map_sizes[size]
+
+    def whole_maps(self, call: Call, images: Array) -> np.ndarray:
+        """The model's maps of other images of this size, with a pick for every cell."""
+        if tuple(images.shape[2:]) not in self.images.map_sizes:
+            call(self)
+        picks = np.arange(np.prod(size := _own_size(self.schema, self.map_size)))[None]
+        maps = call(type(self)(self.images, images, self.positions, picks))[0]
+        maps = maps.reshape(*maps.shape[:2], *size)
+        return np.moveaxis(maps, -1, -3) if "WD" in self.schema.layout else maps
+
+    def way_back(self, route: Route, outputs: Array) -> Route:
+        if not self.schema.own_size:
+            return route
+        size: Size = self.map_size[-2], self.map_size[-1]
+        return route.for_map(size, tuple(outputs.shape[-2:]), self.schema.zoom_power)
 
     def constrain(self, candidates: Array, bounded: bool) -> Array:
         """Within black and white, or the image's own extremes where it goes beyond those."""
@@ -198,21 +238,25 @@ class Frames(Batch):
                     "for each pixel."
                 )
             maps = schema.as_maps(result if is_tensor(result) else np.asarray(result), size)
-            if tuple(maps.shape[2:]) == size:
+            if schema.own_size or tuple(maps.shape[2:]) == size:
                 return maps
             if "float" not in str(maps.dtype):
                 raise ValueError("The model gives labels at another size than its input's.")
             return resize(like(maps, images), size)
 
         images = candidates.reshape((-1, *candidates.shape[2:]))
-        if self.network_size:
+        if network_size := self.images.network_size:
             # The unchanged image sets the factor, so a view's change of size reaches the network.
             own, size = self.values.shape[-2:], np.array(images.shape[-2:])
             turned = (own[0] - own[1]) * (size[0] - size[1]) < 0
-            factors = np.divide(self.network_size(own), own)[:: -1 if turned else 1]
+            factors = np.divide(network_size(own), own)[:: -1 if turned else 1]
             fed = np.rint(size * factors).astype(int)
-            return objects(found.scaled(size / fed) for found in run(resize(images, fed.tolist())))
-        return by_tiles(run, images, schema.tile, schema.overlap) if schema.tile else run(images)
+            images = to_network_size(images, fed.tolist(), schema.preparation)
+            return objects(found.scaled(size / fed) for found in run(images))
+        result = by_tiles(run, images, schema.tile, schema.overlap) if schema.tile else run(images)
+        if schema.own_size and schema.dense:
+            self.images.map_sizes[tuple(images.shape[2:])] = tuple(result.shape[2:])
+        return result
 
     def in_own_order(self, outputs: Array) -> Array:
         return _in_own_order(self.schema, outputs) if self.schema.dense else outputs
@@ -227,6 +271,19 @@ class Frames(Batch):
             picks = np.random.default_rng(0).integers(pixels.shape[-1], size=(1, _PICKS))
         indices = Constant(np.broadcast_to(picks, (len(self), picks.shape[1]))).beside(pixels)
         return xp.stack([take(pixels[:, row], own, -1) for row, own in enumerate(indices)], axis=1)
+
+
+def _if_present(device: str) -> str:
+    """A plan may have been made on a machine with another accelerator."""
+    import torch
+
+    place = torch.device(device)
+    backend = getattr(torch, place.type, None)
+    return device if not backend or (place.index or 0) < backend.device_count() else "cpu"
+
+
+def _own_size(schema: "ImageSchema", size: Sequence[int]) -> tuple[int, ...]:
+    return (*size[1:], size[0]) if "WD" in schema.layout else tuple(size)
 
 
 def _in_own_order(schema: "ImageSchema", x: Array) -> Array:

@@ -1,26 +1,29 @@
 """Images and volumes: what is known of their form, and each one as an array of floats."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from gtta import limits
 from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, to_numpy
-from gtta.description import Needs, Preparation
+from gtta.description import Needs
+from gtta.errors import some
 from gtta.geometry import Located
 from gtta.inputs.base import Call, InputOptions, Schema, nearly_same
 from gtta.inputs.frames import Images
 from gtta.inputs.layouts import find_layout, from_standard, to_standard, wrong_axes
-from gtta.inputs.levels import find_levels
+from gtta.inputs.levels import find_levels, picture_levels
 from gtta.inputs.loaders import in_parts, is_loader, is_stream, one_by_one, read_loader
-from gtta.inputs.pictures import is_picture, picture_pixels, prepare
+from gtta.inputs.maps import are_points, zoom_power
+from gtta.inputs.pictures import Conversion, Picture, is_picture, open_picture, prepare
+from gtta.inputs.tiles import block_size
 from gtta.inputs.video import is_video
 
-_PROBES = 3
+_PROBES, _ZOOMED = 3, 4
 _TRAINING_FRAMES = 2000  # of a video, since neighbours add little
 
 
@@ -35,11 +38,14 @@ class ImageSchema(Schema):
     black: list[float]
     white: list[float]
     levels_known: bool
-    preparation: Preparation | None = None  # if it takes pictures, whatever their form
+    preparation: Conversion | None = None  # if it takes pictures, whatever their form
     outputs_per_pixel: int = 0
     tile: tuple[int, ...] | None = None
     overlap: float = 0.0
     finds: bool = False  # whether the model finds objects, and says where
+    own_size: bool = False  # whether maps stay at the model's size, as those of numbers do
+    zoom_power: int = 0  # how their numbers go with the zoom: -2 for a density
+    device: str = "cpu"  # where tensors lay, for a model that does not say where it runs
 
     @staticmethod
     def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
@@ -55,7 +61,7 @@ class ImageSchema(Schema):
 
     @staticmethod
     def stand_ins(needs: Needs) -> Any:
-        return needs.preparation and [np.full((64, 64, 3), 128, np.uint8)]
+        return needs.preparation and [np.full((64, 64, needs.preparation.channels), 128, np.uint8)]
 
     @classmethod
     def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
@@ -66,11 +72,12 @@ class ImageSchema(Schema):
         items = as_items(next(read_loader(X))[0] if is_loader(X) else X, bool(needs.preparation))
         sample = [items[row] for row in range(0, len(items), -(-len(items) // 16))]
         failure: Exception | None = None
+        tried = set()
         for schema in cls._forms(sample, items, needs, options):
-            schema = replace(
-                schema, tile=_standard_tile(options.tile, schema.layout), overlap=options.overlap
-            )
-            frames = next(schema.open(sample[:1], needs).batches(1))
+            tried.add(schema.shape[0])
+            tile = _standard_tile(options.tile, schema.layout)
+            schema = replace(schema, tile=tile, overlap=options.overlap)
+            frames = next(schema.open(sample[:1], needs).sample(1, 0).batches(1))
             try:
                 result = call(frames)[0]
             except Exception as error:
@@ -78,10 +85,15 @@ class ImageSchema(Schema):
                 if not schema.preparation or needs.preparation:
                     raise
                 continue
-            return schema._for_outputs(result, frames.values.shape[1:], needs)
+            schema = schema._for_outputs(result, frames.values.shape[1:], needs)
+            if schema.own_size:
+                batches = schema.open(sample, needs).sample(_ZOOMED, 0).batches(1)
+                power = zoom_power((x.values, partial(x.whole_maps, call)) for x in batches)
+                schema = replace(schema, zoom_power=power)
+            return schema
         raise ValueError(
             f"The model failed on these pictures, as floats from 0 to 1 in a batch of shape "
-            f"(N, C, H, W) with 3, 1 or 4 channels: {failure}"
+            f"(N, C, H, W) with C as {some(sorted(tried))}: {failure}"
         ) from failure
 
     @classmethod
@@ -91,16 +103,7 @@ class ImageSchema(Schema):
         """The ways in which the model might take these inputs, the likeliest first."""
         first, container = sample[0], "tensor" if needs.place else "array"
         if needs.preparation or is_picture(first):
-            stated = needs.preparation or needs.stated_preparation
-            layout = "HWC" if options.layout in ("HWC", "channels_last") else needs.layout
-            counts: tuple[int, ...] = (3, 1, 4)
-            if options.layout == "HW":
-                layout, counts = "HW", counts[1:2]
-            for how in [stated] if stated else map(Preparation, counts):
-                ends = [0.0] * how.channels, [1.0] * how.channels, True
-                for kind in dict.fromkeys([container, "tensor"]):
-                    layout = "CHW" if needs.preparation else layout or "CHW"
-                    yield cls(kind, "float32", layout, (how.channels, 64, 64), *ends, how)
+            yield from cls._picture_forms(sample, needs, options, container)
             return
         shape = np.shape(first)
         if len(shape) == 2 and not options.layout and hasattr(items, "shape"):
@@ -118,24 +121,49 @@ class ImageSchema(Schema):
         if len({len(image) for image in images}) > 1:
             raise ValueError(f"In the layout {layout}, these images differ in their channels.")
         container = "tensor" if is_tensor(first) else container
-        yield cls(container, dtype, layout, images[0].shape, *find_levels(images, dtype))
+        schema = cls(container, dtype, layout, images[0].shape, *find_levels(images, dtype))
+        yield replace(schema, device=str(first.device)) if is_tensor(first) else schema
+
+    @classmethod
+    def _picture_forms(
+        cls, sample: list[Any], needs: Needs, options: InputOptions, container: str
+    ) -> Iterator[Self]:
+        stated, first = needs.preparation or needs.stated_preparation, open_picture(sample[0])
+        layout = "HWC" if options.layout in ("HWC", "channels_last") else needs.layout or "CHW"
+        counts = [3, 1, 4] if first.bands in (1, 3) else [first.bands, *[3, 1] * first.rgb]
+        if options.layout == "HW":
+            layout, counts = "HW", [1]
+        layout = "CHW" if needs.preparation else layout
+        # Nothing is known of what a bare model can take, so it gets what the file holds.
+        how = Conversion.of(stated or Conversion(0))
+        bounded = how.bounded and bool(needs.preparation or how.dtype != "float32")
+        for count in [how.channels] if how.channels else dict.fromkeys(counts):
+            how = replace(how, channels=count, bounded=bounded)
+            ends = [how.ends[0]] * count, [how.ends[1]] * count, True
+            if not how.bounded and first.pixels.dtype.kind != "u":
+                ends = picture_levels((open_picture(x).pixels for x in sample), count)
+            for kind in dict.fromkeys([container, "tensor"]):
+                yield cls(kind, how.dtype, layout, (count, 64, 64), *ends, how)
 
     def _for_outputs(self, result: np.ndarray, shape: tuple[int, ...], needs: Needs) -> Self:
-        schema = self
+        schema = replace(self, own_size=False)
         if isinstance(result[0], Located):
             if len(shape) > 3 or (self.preparation and self.preparation.resize):
                 raise ValueError(
                     "Objects are found in flat images, at their own size. Wrap the model in a "
                     "function that takes any size, and gives boxes in the pixels of its input."
                 )
-            schema = replace(self, finds=True)
+            schema = replace(schema, finds=True)
         elif result.ndim >= len(shape) and result.size > result.shape[1]:
+            if self.own_size and are_points(result.shape[1:], shape[1:]):
+                return replace(schema, shape=tuple(shape))
             maps = result if self.tile else self.as_maps(result, shape[1:])
             schema = replace(self, outputs_per_pixel=maps.shape[1])
             if self.preparation and self.preparation.resize:
                 # A mask is wanted at the picture's own size, so a fixed size becomes a tile.
                 tile = None if needs.preparation else self.tile or (*self.preparation.resize,)
-                schema = replace(schema, preparation=Preparation(shape[0]), tile=tile)
+                how = replace(self.preparation, resize=None, crop=None)
+                schema = replace(schema, preparation=how, tile=tile)
         tile = schema.tile or ()
         return replace(schema, shape=(*shape[: len(shape) - len(tile)], *tile))
 
@@ -189,10 +217,16 @@ class ImageSchema(Schema):
     def units(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
         return one_by_one(X, most_frames=_TRAINING_FRAMES) if is_stream(X) else None
 
-    def standard(self, item: Any) -> Array:
-        """One input in the standard order of axes, in its own library and number type."""
+    def standard(self, item: Any, middle: bool = False) -> Array:
+        """One input in the standard order of axes, in its own library and number type.
+
+        With `middle`, only that part of one that is too large to hold as floats.
+        """
         if self.preparation or is_picture(item):
-            return self._prepared(item)
+            picture = open_picture(item)
+            if middle and (box := self._middle(picture.shape[:2])):
+                item = picture = replace(picture, pixels=picture.pixels[box])
+            return self._prepared(picture if is_picture(item) else item)
         item = _bare(item) if is_tensor(item) else np.asarray(item)
         if item.ndim != len(self.layout):
             raise ValueError(wrong_axes(item.shape, self.layout))
@@ -207,22 +241,41 @@ class ImageSchema(Schema):
             )
         if np.prod(image.shape[1:]) > limits.PIXELS:
             raise ValueError(f"An image has more than the limit of {limits.PIXELS:,} pixels.")
-        return image
+        return image[..., *self._middle(image.shape[-2:])] if middle else image
+
+    def block(self, size: Sequence[int]) -> list[int]:
+        """How much of an image of this height and width to hold as floats at once."""
+        depth = self.shape[0] + max(self.outputs_per_pixel, 1)
+        return block_size(size, depth, self.tile[-2:], self.overlap) if self.tile else list(size)
+
+    def _middle(self, size: Sequence[int]) -> tuple[slice, ...]:
+        if not self.tile or self.block(size) == list(size):
+            return ()
+        pairs = zip(size, self.tile[-2:], strict=True)
+        return tuple(slice(max(n // 2 - tile, 0), n // 2 + tile) for n, tile in pairs)
 
     def _prepared(self, item: Any) -> np.ndarray:
-        if not self.levels_known or len(self.shape) > 3:
+        if how := self.preparation:
+            (low, high), unit = how.ends, prepare(item, how)
+            return unit if high == 1 else low + unit * (high - low)
+        kind, is_flat = item.pixels.dtype.kind, len(self.shape) == 3
+        is_alike = item.pixels.dtype.name == self.dtype or (kind == "f" and "float" in self.dtype)
+        if is_flat and is_alike and not self.levels_known and item.shape[2] == self.shape[0]:
+            return item.pixels.transpose(2, 0, 1)  # the very array that the plan was fitted on
+        if not (self.levels_known and is_flat):
             raise ValueError(
                 "This plan was fitted on arrays whose scale does not tell how a picture becomes "
                 "one. Pass arrays like those."
             )
-        unit = prepare(picture_pixels(item), self.preparation or Preparation(self.shape[0]))
+        unit = prepare(item, Conversion(self.shape[0]))
         black, white = (level.beside(unit) for level in self.levels)
-        return unit if self.preparation else black + unit * (white - black)
+        return black + unit * (white - black)
 
     def as_input(self, images: Array) -> Array:
         """Floats in the standard order, as the model takes them."""
         xp, images = namespace(images), from_standard(images, self.layout)
-        dtype = getattr(xp, self.dtype)
+        # Doubles are already in the best precision that the model and its device have.
+        dtype = images.dtype if self.dtype == "float64" else getattr(xp, self.dtype)
         if "int" in self.dtype:
             images = xp.clip(xp.round(images), xp.iinfo(dtype).min, xp.iinfo(dtype).max)
         images = xp.astype(images, dtype, copy=False)
@@ -240,7 +293,9 @@ class ImageSchema(Schema):
             waves = waves + np.sin(a) * np.cos(b) + np.cos(a) * np.sin(b)
         unit = np.broadcast_to(0.5 + waves / 6, shape).astype(np.float32)
         if self.preparation:
-            return list(unit.transpose(0, 2, 3, 1))
+            unit = unit.transpose(0, 2, 3, 1)
+            pixels = np.rint(255 * unit).astype(np.uint8) if self.preparation.window else unit
+            return list(map(Picture, pixels))
         black, white = (level.array for level in self.levels)
         images = from_standard(black + unit * (white - black), self.layout)
         return list(images if "float" in self.dtype else np.rint(images).astype(self.dtype))
@@ -258,11 +313,13 @@ class ImageSchema(Schema):
         return {"layout": self.layout}
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        saved = _without_defaults(self, "own_size", "zoom_power", "device")
+        how = self.preparation and _without_defaults(self.preparation, "dtype", "bounded", "window")
+        return saved | {"preparation": how}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
-        how = saved["preparation"] and Preparation(**saved["preparation"])
+        how = saved["preparation"] and Conversion(**saved["preparation"])
         tile = saved["tile"] and tuple(saved["tile"])
         return replace(cls(**saved), shape=tuple(saved["shape"]), preparation=how, tile=tile)
 
@@ -290,6 +347,12 @@ def _standard_tile(tile: tuple[int, ...] | None, layout: str) -> tuple[int, ...]
     if tile and len(tile) not in (2, len(letters)):
         raise ValueError(f"tile has {len(tile)} lengths, but an image has the axes {letters}.")
     return (tile[2], *tile[:2]) if tile and len(tile) == 3 and letters == "HWD" else tile
+
+
+def _without_defaults(settings: Any, *optional: str) -> dict[str, Any]:
+    """A job knows its plan by a digest of these, which a setting that is unused must not change."""
+    pairs = asdict(settings).items()
+    return {k: v for k, v in pairs if k not in optional or v != getattr(type(settings), k)}
 
 
 def _type_name(image: Array) -> str:

@@ -1,10 +1,23 @@
 """The values of black and of white in a model's input."""
 
+from collections.abc import Iterable
+
 import numpy as np
+
+from gtta.inputs.image_files import full_scale
 
 Levels = tuple[list[float], list[float], bool]  # black and white by channel, and whether certain
 
 _MEAN, _STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])  # ImageNet's
+
+
+def picture_levels(pictures: Iterable[np.ndarray], channels: int) -> Levels:
+    """0 and 1, unless these pixels go beyond, as floats and signed numbers may."""
+    ends = np.array([np.divide([x.min(), x.max()], full_scale(x.dtype)) for x in pictures])
+    low, high = float(np.nan_to_num(ends.min())), float(np.nan_to_num(ends.max()))
+    if low >= 0 and high < 1.01:
+        return [0.0] * channels, [1.0] * channels, True
+    return [low] * channels, [high if high > low else low + 1] * channels, False
 
 
 def find_levels(images: list[np.ndarray], dtype: str) -> Levels:

@@ -1,49 +1,86 @@
-"""Image files and Pillow images as arrays, and the resizing that a model's own pipeline does."""
+"""Image files and Pillow images as a viewer shows them, and what a model gets of them."""
 
 import os
 import sys
-import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from gtta import limits
-from gtta.arrays import is_tensor, to_numpy
+from gtta.arrays import Array, is_tensor, to_numpy
 from gtta.description import Preparation
 from gtta.errors import BrokenFile, require
+from gtta.geometry import resize
+from gtta.inputs.image_files import SUFFIXES, as_type, decode, full_scale
+from gtta.inputs.mask_files import mask_numbers
 
-SUFFIXES = {
-    ".bmp",
-    ".gif",
-    ".jfif",
-    ".jpeg",
-    ".jpg",
-    ".pgm",
-    ".png",
-    ".ppm",
-    ".tif",
-    ".tiff",
-    ".webp",
-}
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
+__all__ = [
+    "SUFFIXES",
+    "Conversion",
+    "Picture",
+    "is_picture",
+    "open_picture",
+    "open_usable",
+    "prepare",
+    "read_mask",
+    "to_network_size",
+]
+
+_BICUBIC = 3  # Pillow's number for it
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @dataclass(frozen=True)
 class Picture:
-    """One that has been read: upright, as (height, width, channels), in the file's own depth."""
+    """One that has been read: upright, as (height, width, bands), in the file's own depth."""
 
     pixels: np.ndarray
     source: dict[str, Any] = field(default_factory=dict)  # of a frame: its number and time
+    ground: int | None = None  # if the last band is opacity: 1 to show it on white, 0 on black
+    rgb: bool = True  # whether the first of many bands are red, green and blue
+    name: str = "An image"
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.pixels.shape
 
+    @property
+    def bands(self) -> int:
+        """Without opacity."""
+        return self.shape[2] - (self.ground is not None)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype, copy=copy)
+
+
+@dataclass(frozen=True)
+class Conversion(Preparation):
+    """A preparation that also says which numbers the model takes."""
+
+    dtype: str = "float32"  # or an integer, whose whole range then runs from black to white
+    bounded: bool = True  # whether it must refuse what lies beyond black and white
+    # A number type whose images fill little of its range, with their black and their white.
+    window: Sequence[Any] | None = None
+
+    @classmethod
+    def of(cls, how: Preparation) -> Self:
+        return cls(**vars(how))
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Black and white, as the model takes them."""
+        if self.dtype == "float32":
+            return 0.0, 1.0
+        return float(np.iinfo(self.dtype).min), float(np.iinfo(self.dtype).max)
+
+    def levels(self, dtype: np.dtype[Any]) -> tuple[float, float] | None:
+        """Black and white of a picture of this type, if the window is for it."""
+        if self.window and dtype.itemsize > 1 and np.dtype(self.window[0]).kind == dtype.kind:
+            return self.window[1], self.window[2]
+        return None
 
 
 def is_picture(item: Any) -> bool:
@@ -57,94 +94,134 @@ def is_picture(item: Any) -> bool:
 
 
 def open_picture(item: Any) -> Picture:
+    """A path, a Pillow image, or an array that stands for a picture."""
     if isinstance(item, Picture):
         return item
-    image = _decoded(item)
-    if image.mode in ("1", "LA"):
-        image = image.convert("L")
-    elif image.mode[0] not in "IF" and image.mode not in ("L", "RGB", "RGBA"):
-        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    pixels = np.atleast_3d(np.asarray(image))
-    if image.mode[0] == "I":
-        if pixels.min() < 0 or pixels.max() > 65535:
-            raise BrokenFile(f"{item} has pixels beyond 16 bits. Pass it as an array.")
-        pixels = pixels.astype(np.uint16)
-    if image.mode == "F" and not -0.01 < pixels.min() <= pixels.max() < 1.01:
-        raise BrokenFile(f"{item} holds floats beyond 0 to 1. Scale it, or pass it as an array.")
-    return Picture(pixels)
+    if not (is_picture(item) or isinstance(item, str)):
+        return _from_array(item)
+    raster = decode(item)
+    pixels, alpha = raster.numbers, raster.alpha
+    if raster.palette is not None:
+        alpha = bool(raster.palette[:, 3].min() < 255)
+        pixels = raster.palette[:, : 3 + alpha][pixels[..., 0]]
+    if pixels.dtype == bool:
+        pixels = (~pixels if raster.black else pixels) * np.uint8(255)
+    elif raster.black is not None:
+        pixels[..., :1] = raster.black - pixels[..., :1]
+    name = os.fspath(item) if isinstance(item, str | os.PathLike) else Picture.name
+    return Picture(pixels, {}, _ground(pixels) if alpha else None, raster.rgb, name)
 
 
-def picture_pixels(item: Any) -> np.ndarray:
-    """A picture, or an array that stands for one, as (height, width, channels)."""
-    if is_picture(item) or isinstance(item, str):
-        return open_picture(item).pixels
+def _from_array(item: Any) -> Picture:
     pixels = np.atleast_3d(to_numpy(item))
-    if pixels.shape[0] <= 4 and (pixels.shape[-1] > 4 or is_tensor(item)) and np.ndim(item) == 3:
+    first, last = pixels.shape[0], pixels.shape[-1]
+    if np.ndim(item) == 3 and ((first <= 4 and is_tensor(item)) or last > max(first, 4)):
         pixels = pixels.transpose(1, 2, 0)
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
+    if np.ndim(item) not in (2, 3) or not pixels.size or pixels.dtype.kind not in "iuf":
         raise ValueError(
-            f"An image has shape {tuple(np.shape(item))}. Pass (H, W), (H, W, C) or (C, H, W)."
+            f"An image has shape {tuple(np.shape(item))} and holds {pixels.dtype}. Pass numbers "
+            "as (H, W), (H, W, C) or (C, H, W)."
         )
-    is_unit = pixels.dtype.kind == "f" and -0.01 < pixels.min() <= pixels.max() < 1.01
-    if not is_unit and pixels.dtype not in (np.uint8, np.uint16):
-        raise ValueError(
-            f"An image holds {pixels.dtype} from {pixels.min():g} to {pixels.max():g}. This model "
-            "does its own preprocessing, so pass paths, uint8 or uint16 arrays, or floats from 0 "
-            "to 1. For inputs that are already normalised, wrap the network: GTTA(model.model)."
-        )
-    return pixels
+    # No tag tells opacity from a band such as near-infrared, but opacity is mostly none or full.
+    ends = 0, full_scale(pixels.dtype)
+    alpha = pixels.shape[2] in (2, 4) and np.isin(pixels[..., -1], ends).mean() > 0.5
+    alpha = alpha and pixels[..., -1].any()
+    return Picture(pixels, {}, _ground(pixels) if alpha else None, pixels.shape[2] <= 4)
 
 
-def read_mask(item: Any, colours: bool = False) -> np.ndarray:
-    """The number at each pixel, not its colour in a palette. A list has a file for each region.
+def _ground(pixels: np.ndarray) -> int:
+    """White, as in a viewer, unless all that is drawn would vanish on it."""
+    drawn = pixels[..., -1:] > 0
+    if drawn.all() or not drawn.any():
+        return 1
+    darkest = pixels[..., :-1].min(where=drawn, initial=pixels.max())
+    return int(darkest < 0.9 * full_scale(pixels.dtype))
 
-    With `colours`, each colour stands for a number, and black for 0.
+
+def read_mask(item: Any, colours: bool = False, bands: int = 1) -> np.ndarray:
+    """The number at each pixel. A list has a file for each region.
+
+    With `colours`, each colour stands for a number, and black for 0. A file may have one band, or
+    as many as `bands`, which then come last.
     """
     if isinstance(item, list | tuple):
         return np.stack([read_mask(one) for one in item])
     if str(item).lower().endswith((".jpg", ".jpeg")):
         raise BrokenFile(f"{item} is a JPEG, which alters a mask's numbers. Save masks as PNG.")
-    pixels = np.atleast_3d(np.asarray(_decoded(item)))
-    if pixels.shape[2] > 2 and (pixels[..., :3] != pixels[..., :1]).any():
-        if colours:
-            return pixels[..., :3].astype(np.int64) @ [2**16, 2**8, 1]
-        raise BrokenFile(f"{item} is in colour, but a mask holds a class number at each pixel.")
-    return pixels[..., 0].astype(np.int64)
+    raster = decode(item)
+    if raster.numbers.shape[2] == bands > 1:
+        return raster.numbers
+    numbers = mask_numbers(raster, colours)
+    if numbers.shape[2] == 1:
+        return numbers[..., 0]
+    if colours and numbers.shape[2] == 3:
+        return numbers.astype(np.int64) @ (int(full_scale(numbers.dtype)) + 1) ** np.arange(3)[::-1]
+    what = "is in colour" if raster.rgb else f"has {numbers.shape[2]} bands"
+    raise BrokenFile(f"{item} {what}, but a mask holds a class number at each pixel.")
 
 
-def _decoded(item: Any) -> Any:
-    pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
-    if isinstance(item, pillow.Image):
-        return operations.exif_transpose(item)
-    try:
-        # Pillow warns of odd metadata, and of sizes that are within our own limit.
-        with warnings.catch_warnings(action="ignore"), pillow.open(item, formats=_FORMATS) as image:
-            if image.width * image.height > limits.PIXELS:
-                raise ValueError(f"it has more than the limit of {limits.PIXELS:,} pixels")
-            if image.format != "MPO" and getattr(image, "n_frames", 1) > 1:
-                raise ValueError(f"it holds {image.n_frames} frames")
-            return operations.exif_transpose(image)
-    except pillow.UnidentifiedImageError:
-        known = ", ".join(_FORMATS)
-        raise BrokenFile(f"{item} is damaged, or in a format other than {known}.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, pillow.DecompressionBombError) as error:
-        raise BrokenFile(f"{item} cannot be read: {error}") from None
+def open_usable(item: Any, how: Preparation) -> Picture:
+    """As `open_picture`, but it also refuses one that this model cannot take."""
+    picture = open_picture(item)
+    how, pixels, bands = Conversion.of(how), picture.pixels, picture.bands
+    is_photo = bands in (1, 3) or (picture.rgb and bands > 3)
+    if how.channels not in (bands, pixels.shape[2]) and not (
+        is_photo and (how.channels in (1, 3) or (how.channels == 4 and bands <= 3))
+    ):
+        raise BrokenFile(f"{picture.name} has {bands} bands, and the model takes {how.channels}.")
+    if pixels.dtype in (np.uint8, np.uint16):
+        return picture
+    low, high, white = pixels.min(), pixels.max(), full_scale(pixels.dtype)
+    if not np.isfinite([low, high]).all():
+        raise BrokenFile(f"{picture.name} has pixels that are NaN or infinite. Fill them first.")
+    if pixels.dtype.kind == "f":
+        is_within = low > -0.01 and high < 1.01
+    else:  # an array of such integers could have any white
+        is_within = low >= 0 and high <= white and is_picture(item)
+    if how.bounded and not (is_within or how.levels(pixels.dtype)):
+        raise BrokenFile(
+            f"{picture.name} holds {pixels.dtype} from {low:g} to {high:g}. This model does its "
+            "own preprocessing, so it takes uint8, uint16, or floats from 0 to 1. For inputs that "
+            "are already normalised, wrap the network: GTTA(model.model)."
+        )
+    return picture
 
 
-def prepare(pixels: np.ndarray, how: Preparation) -> np.ndarray:
-    """Pixels of shape (height, width, channels) as floats from 0 to 1, channels first."""
-    white = 1.0 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    if pixels.shape[2] in (2, 4) and how.channels != pixels.shape[2]:
-        pixels = pixels[..., :-1]
+def prepare(item: Any, how: Preparation) -> np.ndarray:
+    """What a model gets of a picture: floats with 0 for black and 1 for white, channels first."""
+    picture, how = open_usable(item, how), Conversion.of(how)
+    pixels, window = picture.pixels, how.levels(picture.pixels.dtype)
+    black, white = window or (0, full_scale(pixels.dtype))
+    if how.channels != pixels.shape[2]:
+        pixels = _flattened(picture)
+        pixels = pixels if how.channels == pixels.shape[2] else pixels[..., :3]
     if how.resize:
         pixels = _resized(pixels, how)
-    values = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32) / np.float32(white)
+    values = pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+    values -= np.float32(black)
+    values /= np.float32(white - black)
+    values = values.clip(0, 1) if window else values
     if how.channels == len(values):
         return values
     if how.channels == 1:
         return np.tensordot(_LUMA, values, 1)[None]
     colours = np.broadcast_to(values, (3, *values.shape[1:]))
     return np.concatenate([colours, np.ones_like(values[:1])])[: how.channels]
+
+
+def to_network_size(images: Array, size: Sequence[int], how: Preparation | None) -> Array:
+    """For a model whose views work at the picture's own size, and so before its resizing."""
+    is_cubic = how is not None and how.filter == _BICUBIC
+    return resize(images, size, "cubic").clip(0, 1) if is_cubic else resize(images, size)
+
+
+def _flattened(picture: Picture) -> np.ndarray:
+    """Without opacity, laid on its ground."""
+    pixels, white = picture.pixels, full_scale(picture.pixels.dtype)
+    if picture.ground is None or pixels[..., -1].min() == white:
+        return pixels[..., : picture.bands]
+    opacity = pixels[..., -1:] / np.float32(white)
+    return as_type(pixels[..., :-1] * opacity + picture.ground * white * (1 - opacity), pixels)
 
 
 def _resized(pixels: np.ndarray, how: Preparation) -> np.ndarray:
@@ -154,7 +231,10 @@ def _resized(pixels: np.ndarray, how: Preparation) -> np.ndarray:
     if how.keeps_aspect:
         own = np.array(pixels.shape[:2])
         tight = np.argmax(size / own)
-        size = own * size[tight] // own[tight]
+        if how.rounds and size[0] != size[1]:  # timm's own resizing, in place of torchvision's
+            size = np.rint(own / (own[tight] / size[tight])).astype(int)
+        else:
+            size = own * size[tight] // own[tight]
     if size.prod() > limits.PIXELS:
         raise ValueError(f"An image of {pixels.shape[:2]} pixels is too narrow for this model.")
     whole = pixels.dtype == np.uint8 and pixels.shape[2] == 3
@@ -163,7 +243,10 @@ def _resized(pixels: np.ndarray, how: Preparation) -> np.ndarray:
     pixels = np.dstack(
         [pillow.fromarray(p).resize(size[::-1].tolist(), how.filter) for p in planes]
     )
-    crop, kept = np.array(how.crop or how.resize), np.array(how.kept)
-    centre = (np.round if how.rounds else np.floor)((size - crop) / 2).astype(int)
+    crop = np.array(how.crop or how.resize)
+    if (lacking := np.maximum(crop - size, 0)).any():  # a crop beyond the picture is black
+        pixels = np.pad(pixels, [*((n // 2, n - n // 2) for n in lacking), (0, 0)])
+    kept = np.maximum(how.kept, crop)
+    centre = (np.round if how.rounds else np.floor)((size + lacking - crop) / 2).astype(int)
     top, left = centre - (kept - crop) // 2
     return pixels[top : top + kept[0], left : left + kept[1]]

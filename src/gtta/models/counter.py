@@ -13,6 +13,7 @@ from gtta import progress
 from gtta.arrays import has_gradient, like, objects, to_numpy
 from gtta.counting import crops
 from gtta.counting.cores import CROWD, CoreMap, Rule, scaled_size
+from gtta.counting.exposure import fit_conversion
 from gtta.counting.instances import check_ids, count_instances, is_black_and_white, read_instances
 from gtta.description import Gives, Needs, Preparation
 from gtta.errors import check_count, require
@@ -20,7 +21,7 @@ from gtta.files.bundles import COUNTER_FILE, read_bundle, write_bundle
 from gtta.geometry import padded, resize
 from gtta.inputs.images import as_items
 from gtta.inputs.loaders import one_by_one
-from gtta.inputs.pictures import picture_pixels, prepare
+from gtta.inputs.pictures import Conversion, Picture, open_picture, prepare
 from gtta.inputs.tiles import by_tiles
 from gtta.inputs.video import is_video
 from gtta.models import Adapter, adapt, select_output
@@ -31,7 +32,7 @@ from gtta.models.torch import TorchModule
 from gtta.models.training import train
 from gtta.splits import hold_out
 
-_FORMAT, _FORMAT_VERSION = "counter", 1
+_FORMAT, _FORMAT_VERSION = "counter", 2
 _STRIDE, _TILE = 32, 2048
 _SETTINGS = ("encoder", "erosion", "second_erosion", "steps", "seed")
 
@@ -41,7 +42,8 @@ class SegCount(Adapter):
 
     Args:
         network: Your own segmenter, as a torch module or from `load_model`. A copy is trained. It
-            gets RGB floats from 0 to 1, and gives one or two logits for each pixel.
+            gets RGB floats from 0 to 1 (every band, if images have 2 or over 4), and gives
+            one or two logits for each pixel.
         encoder: For the default network, a pretrained CNN of timm.
         erosion: Of each object in the masks, in pixels. By default, 45% of its inner radius.
         second_erosion: Of the predicted map, in pixels. By default the validation images choose it.
@@ -52,11 +54,13 @@ class SegCount(Adapter):
         network_: The trained network.
         scale_: By how much images are shrunk for it, where objects are large.
         rule_: The threshold, second erosion and least area.
+        conversion_: How many bands it takes, and the black and white of deep images.
     """
 
     gives = Gives("counting")
     scale_: float
     rule_: Rule
+    conversion_: Conversion
     _adapter: Adapter
 
     def __init__(
@@ -86,10 +90,10 @@ class SegCount(Adapter):
 
     @property
     def needs(self) -> Needs:  # type: ignore[override]
-        return Needs(preparation=Preparation(), place=self._fitted().needs.place)
+        return Needs(place=self._fitted().needs.place, preparation=self.conversion_)
 
     def fit(self, images: Any, masks: Any, *, validation: Any = None, groups: Any = None) -> Self:
-        """Train on uint8 arrays or paths of any sizes, whose masks hold an id for each object.
+        """Train on arrays or paths of any size and depth, whose masks have an id for each object.
 
         Args:
             validation: Other images and their masks, which choose the rule. By default a fifth of
@@ -112,8 +116,10 @@ class SegCount(Adapter):
         check_ids(counts, several_parts)
         fresh = copy(self)  # so that a failure leaves an earlier fit whole
         fresh.scale_, fresh.rule_ = crops.working_scale(areas), Rule()
+        how = fresh.conversion_ = fit_conversion(map(_opened, pairs), self.network is not None)
         counts = [count_instances(ids) for _, ids in map(_opened, checks)]
-        fresh._train([crops.Example.of(*_opened(p), fresh.scale_, self.erosion) for p in pairs])
+        images = ((prepare(picture, how), ids) for picture, ids in map(_opened, pairs))
+        fresh._train([crops.Example.of(x, ids, fresh.scale_, self.erosion) for x, ids in images])
         fresh.rule_ = Rule.fit(map(fresh._outside_crowds, checks), counts, self.second_erosion)
         vars(self).update(vars(fresh))
         return self
@@ -121,7 +127,7 @@ class SegCount(Adapter):
     def predict(self, images: Any) -> np.ndarray:
         """The count for each image, or for each frame of a video, in one pass."""
         items = (x for x, _ in one_by_one(images)) if is_video(images) else as_items(images, True)
-        return np.array([self.rule_.count(self._chances(_unit(item))) for item in items])
+        return np.array([self.rule_.count(self._chances(item)) for item in items])
 
     def __call__(self, X: Any) -> Any:
         size = tuple(X.shape[-2:])
@@ -152,9 +158,8 @@ class SegCount(Adapter):
         arrays = {name: to_numpy(x) for name, x in self.network_.state_dict().items()}
         described = {name: getattr(self, name) for name in _SETTINGS}
         described |= {"own": self.network is not None, "scale": self.scale_}
-        write_bundle(
-            path, _FORMAT, _FORMAT_VERSION, described | {"rule": asdict(self.rule_)}, arrays
-        )
+        described |= {"rule": asdict(self.rule_), "conversion": asdict(self.conversion_)}
+        write_bundle(path, _FORMAT, _FORMAT_VERSION, described, arrays)
 
     @classmethod
     def load(
@@ -171,6 +176,7 @@ class SegCount(Adapter):
         counter = cls(network, device=device, **{name: saved[name] for name in _SETTINGS})
         counter.scale_ = saved["scale"]
         counter.rule_ = Rule(**saved["rule"])
+        counter.conversion_ = Conversion(**saved.get("conversion", {}))
         counter._adapter, torch = counter._build(pretrained=False), require("torch", "images")
         try:
             counter.network_.load_state_dict({k: torch.tensor(x) for k, x in arrays.items()})
@@ -195,7 +201,8 @@ class SegCount(Adapter):
                 raise ValueError(f"encoder={self.encoder!r} is no model of timm.")
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(self.seed)
-                return TorchModule(on_device(UNet(self.encoder, pretrained), self.device))
+                network = UNet(self.encoder, pretrained, self.conversion_.channels)
+                return TorchModule(on_device(network, self.device))
         own = adapt(self.network)
         if not TorchModule.accepts(own.model):
             raise TypeError("network must be a torch module, or a segmenter from load_model.")
@@ -211,9 +218,7 @@ class SegCount(Adapter):
 
         start = self._build(pretrained=True)
         if self.network is None:
-            pixels = (
-                np.hstack([x.layers[:3, ::4, ::4].reshape(3, -1) for x in examples[:500]]) / 255
-            )
+            pixels = np.hstack([example.sample() for example in examples[:500]])
             start.model.mean[:, 0, 0] = like(pixels.mean(axis=1), start.model.mean)
             start.model.std[:] = max(float(pixels.std(axis=1).mean()), 0.01)
         pupil = copy(self)
@@ -224,7 +229,7 @@ class SegCount(Adapter):
         def losses(step: int, rng: np.random.Generator) -> Iterator[Any]:
             rows = rng.choice(len(examples), crops.BATCH, p=sizes / sizes.sum())
             batch = place(torch.stack([examples[row].crop(rng) for row in rows]))
-            logits, target, weight = pupil._logits(batch[:, :3]), batch[:, 3], batch[:, 4]
+            logits, target, weight = pupil._logits(batch[:, :-2]), batch[:, -2], batch[:, -1]
             yield torch.nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
 
         with progress.shown(), progress.bar("Training", self.steps) as advance:
@@ -249,9 +254,10 @@ class SegCount(Adapter):
         is_whole = tile == list(images.shape[-2:])
         return (run(images) if is_whole else by_tiles(run, images, tile, 0.1))[:, 0]
 
-    def _chances(self, image: np.ndarray) -> np.ndarray:
+    def _chances(self, item: Any) -> np.ndarray:
         assert self.needs.place
-        return self(self.needs.place(require("torch", "images").from_numpy(image[None])))[0].chances
+        images = require("torch", "images").from_numpy(prepare(item, self.conversion_)[None])
+        return self(self.needs.place(images))[0].chances
 
     def _outside_crowds(self, pair: tuple[Any, Any]) -> np.ndarray:
         image, ids = _opened(pair)
@@ -266,15 +272,11 @@ def _pairs(images: Any, masks: Any) -> list[tuple[Any, Any]]:
     return list(zip(items, masks, strict=True))
 
 
-def _unit(item: Any) -> np.ndarray:
-    return prepare(picture_pixels(item), Preparation())
-
-
-def _opened(pair: tuple[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
-    image, ids = _unit(pair[0]), read_instances(pair[1])
-    if ids.shape != image.shape[1:]:
+def _opened(pair: tuple[Any, Any]) -> tuple[Picture, np.ndarray]:
+    picture, ids = open_picture(pair[0]), read_instances(pair[1])
+    if ids.shape != picture.shape[:2]:
         name = f" {pair[0]}" if isinstance(pair[0], str | os.PathLike) else ""
         raise ValueError(
-            f"A mask has shape {ids.shape}, and its image{name} has {image.shape[1:]}."
+            f"A mask has shape {ids.shape}, and its image{name} has {picture.shape[:2]}."
         )
-    return image, ids
+    return picture, ids

@@ -14,10 +14,10 @@ _GAIN = 2  # so that a short training reaches sure logits
 class UNet(nn.Module):  # type: ignore[misc]
     """Takes floats from 0 to 1, and gives a logit for each pixel."""
 
-    def __init__(self, encoder: str, pretrained: bool) -> None:
+    def __init__(self, encoder: str, pretrained: bool, channels: int) -> None:
         super().__init__()
         self.encoder = timm.create_model(
-            encoder, pretrained, features_only=True, out_indices=(0, 1, 2)
+            encoder, pretrained, in_chans=channels, features_only=True, out_indices=(0, 1, 2)
         )
         *skips, deepest = self.encoder.feature_info.channels()
         self.narrow = nn.ModuleList(map(_layer, (deepest, _WIDTHS[0]), _WIDTHS, (1, 1)))
@@ -29,8 +29,8 @@ class UNet(nn.Module):  # type: ignore[misc]
         # would be where they are all zero, and its logit could never pass this bias.
         nn.init.constant_(self.head.bias, -2.5 / _GAIN)
         nn.init.zeros_(self.head.weight)  # or the pixels of each block would start apart, as specks
-        self.register_buffer("mean", torch.zeros(3, 1, 1))
-        self.register_buffer("std", torch.ones(3, 1, 1))
+        self.register_buffer("mean", torch.zeros(channels, 1, 1))
+        self.register_buffer("std", torch.ones(channels, 1, 1))
 
     def forward(self, images: Any) -> Any:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)

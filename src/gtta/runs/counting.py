@@ -11,16 +11,17 @@ import pyarrow as pa
 
 from gtta import progress
 from gtta.api import GTTA
-from gtta.description import Preparation
-from gtta.errors import check_choice, require
+from gtta.errors import BrokenFile, check_choice, require
 from gtta.files.atomic import check_new_folder, writing, writing_folder
 from gtta.files.cells import Field
 from gtta.files.folders import by_stem, stem, write_png
 from gtta.files.image_labels import table_labels
 from gtta.files.outputs import check_table_name
 from gtta.files.overlays import marked, write_video
+from gtta.inputs import Schema
+from gtta.inputs.images import ImageSchema
 from gtta.inputs.media import VIDEOS
-from gtta.inputs.pictures import open_picture, prepare
+from gtta.inputs.pictures import open_picture
 from gtta.inputs.video import Video
 from gtta.runs.images import ImageInput
 from gtta.runs.models import Models
@@ -91,7 +92,8 @@ def run(
                 pa.concat_tables(part.drop_columns("positions") for part in again()), extras["plot"]
             )
         if overlay:
-            _write_overlays(source, (row for part in again() for row in part.to_pylist()), overlay)
+            rows = (row for part in again() for row in part.to_pylist())
+            _write_overlays(source, tta.plan_.schema, rows, overlay)
     return count
 
 
@@ -120,10 +122,10 @@ def _state_time(tta: GTTA, source: ImageInput, total: int, workers: Workers) -> 
     for file in source.files[:20]:
         try:
             picture = next(iter(Video(file))).picture if source.has_videos else open_picture(file)
-        except ValueError:
+            start = time.perf_counter()
+            tta.predict([picture])
+        except BrokenFile:
             continue  # its shard will name it
-        start = time.perf_counter()
-        tta.predict([picture])
         shared = ", on one process" if workers.count or workers.scheduler else ""
         span = progress.span(total * (time.perf_counter() - start))
         what = "frames" if source.has_videos else "images"
@@ -147,14 +149,18 @@ def _plot(table: pa.Table, path: Path) -> None:
         figure.savefig(partial, dpi=120)
 
 
-def _write_overlays(source: ImageInput, rows: Iterable[dict[str, Any]], out: Path) -> None:
+def _write_overlays(
+    source: ImageInput, schema: Schema, rows: Iterable[dict[str, Any]], out: Path
+) -> None:
+    assert isinstance(schema, ImageSchema)
+
     def drawn(name: str, own: Iterable[dict[str, Any]]) -> Iterator[tuple[Any, np.ndarray]]:
         file = source.images[name]
         frames = (
             (x.picture for x in Video(file, source.sources.every)) if source.has_videos else [file]
         )
         for row, picture in zip(own, frames, strict=False):
-            pixels = prepare(open_picture(picture).pixels, Preparation()).transpose(1, 2, 0)
+            pixels = schema.to_show(schema.standard(picture))
             caption = f"{row['count']}" + (
                 f" ({row['low']} to {row['high']})" if "low" in row else ""
             )

@@ -15,9 +15,11 @@ from gtta.errors import BrokenFile, some
 from gtta.files.folders import stem
 from gtta.files.masks import write_masks
 from gtta.files.tables import Converter
+from gtta.inputs.images import ImageSchema
 from gtta.inputs.loaders import in_parts
-from gtta.inputs.pictures import Picture, open_picture
+from gtta.inputs.pictures import Picture, open_picture, open_usable
 from gtta.inputs.video import Video
+from gtta.runs.blocks import segment_by_blocks
 from gtta.runs.columns import result_columns
 from gtta.runs.running import with_skipped
 
@@ -54,11 +56,12 @@ class ImageShard:
 
     def __call__(self, tta: GTTA) -> pa.Table:
         skipped: dict[Path, BrokenFile] = {}
+        how = _schema(tta).preparation
 
         def pictures() -> Iterator[tuple[str, Picture]]:
             for name, file in self.files.items():
                 try:
-                    yield name, open_picture(file)
+                    yield name, open_usable(file, how) if how else open_picture(file)
                 except BrokenFile as error:
                     skipped[file] = error
 
@@ -92,11 +95,14 @@ class VideoShard:
 def _rows(
     tta: GTTA, pictures: Iterable[tuple[str, Picture]], level: float | None, masks: Path | None
 ) -> pa.Table:
-    tables, depth = [], max(getattr(tta.plan_.schema, "outputs_per_pixel", 1), 1)
-    for pairs in in_parts(pictures, lambda pair: pair[1].pixels.size * depth):
+    schema = _schema(tta)
+    depth = max(schema.outputs_per_pixel, 1)
+
+    def table(pairs: list[tuple[str, Picture]]) -> pa.Table:
         names, part = [name for name, _ in pairs], [picture for _, picture in pairs]
-        prediction = tta.predict(part)
-        columns = {"file": names} | {key: prediction.details[key] for key in part[0].source}
+        prediction = segment_by_blocks(tta, schema, part) if masks else tta.predict(part)
+        columns: dict[str, Any] = {"file": names}
+        columns |= {key: [picture.source[key] for picture in part] for key in part[0].source}
         if masks:
             frames = columns.get("frame", [None] * len(names))
             stems = [
@@ -107,5 +113,12 @@ def _rows(
             columns["uncertainty"] = prediction.uncertainty
         else:
             columns |= result_columns(prediction, level, _MOST_CLASS_COLUMNS)
-        tables.append(pa.table(columns))
+        return pa.table(columns)
+
+    tables = list(map(table, in_parts(pictures, lambda pair: pair[1].pixels.size * depth)))
     return pa.concat_tables(tables, promote_options="permissive") if tables else pa.table({})
+
+
+def _schema(tta: GTTA) -> ImageSchema:
+    assert isinstance(tta.plan_.schema, ImageSchema)
+    return tta.plan_.schema

@@ -79,8 +79,9 @@ class Segmentation(Classification):
             y = numbers[y.argmax(axis=1, keepdims=True)]
         if y.shape[1] != channels:
             raise ValueError(f"A mask has {y.shape[1]} channels, and the model needs {channels}.")
-        if numbers.tolist() == [0, 1] and y.max() == 255 and np.isin(y, (0, 255)).all():
-            y = y // 255  # black and white
+        white = y.max()
+        if numbers.tolist() == [0, 1] and white in (255, 65535) and np.isin(y, (0, white)).all():
+            y = y // white  # black and white
         one_hot = y[:, None] == numbers[:, None, None]
         if not one_hot.any(axis=1).all():
             raise ValueError(

@@ -1,6 +1,7 @@
 """torchvision's random transforms, which the paper uses as its baselines."""
 
 import threading
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, lru_cache
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from gtta.arrays import Array, Constant, is_tensor, like, namespace, take
 from gtta.errors import check_choice, check_range, require
-from gtta.geometry import Move, Size
+from gtta.geometry import Move, Size, resize
 from gtta.inputs import Values
 from gtta.views.base import Lesson, Sampler, Statistics, View
 from gtta.views.spaces import Unit
@@ -107,6 +108,20 @@ class _Warp(Move):
 
     def origins(self, points: np.ndarray) -> np.ndarray:
         raise ValueError(f"{self.view} bends boxes. Use Flip, Turn, Shift or Scale.")
+
+    def for_map(self, size: Size) -> Move:
+        own, ratio = np.indices(self.size), np.divide(size, self.size)[:, None, None]
+        steps = np.nan_to_num(self._places.T.reshape(own.shape) - own)
+        places = np.indices(size) + resize(steps[None], size)[0] * ratio
+        assert self.inside is not None
+        other = copy(self)
+        vars(other).pop("_taps")
+        other.size, other._places = size, places.reshape(2, -1).T
+        other.inside = resize(self.inside[None, None] * 1.0, size)[0, 0] > 0.999
+        if min(size) > 1:
+            (a, b), (c, d) = map(np.gradient, places)
+            other.zoom = Constant(np.sqrt(np.abs(a * d - b * c)).clip(0.25, 4))
+        return other
 
     @cached_property
     def _places(self) -> np.ndarray:
