@@ -72,6 +72,15 @@ def segmenter():
     return _trained(nn.Sequential(*layers, nn.Upsample(scale_factor=2)), *with_masks(60, 0), 60)
 
 
+def lively(network):
+    """Untrained weights are too small to tell one input from another."""
+    torch.manual_seed(0)
+    for weight in network.parameters():
+        if weight.ndim > 1 and len(weight):
+            torch.nn.init.normal_(weight, std=1.3 * weight[0].numel() ** -0.5)
+    return network.eval()
+
+
 def as_bytes(image):
     """One image as uint8, with channels last."""
     return (image * 255).round().byte().permute(1, 2, 0).numpy()

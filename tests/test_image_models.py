@@ -7,7 +7,7 @@ import pytest
 import timm
 import torch
 import transformers as hf
-from pictures import as_bytes, scenes
+from pictures import as_bytes, lively, scenes
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -27,15 +27,6 @@ def photos():
 
 def plain(model, photos):
     return GTTA(model, views=views.Plain()).predict(photos)
-
-
-def lively(network):
-    """Untrained weights are too small to tell one input from another."""
-    torch.manual_seed(0)
-    for weight in network.parameters():
-        if weight.ndim > 1:
-            torch.nn.init.normal_(weight, std=1.3 * weight[0].numel() ** -0.5)
-    return network.eval()
 
 
 @pytest.fixture(scope="module")

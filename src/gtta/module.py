@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -25,6 +25,11 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         self.models = torch.nn.ModuleList(m for m in models if isinstance(m, torch.nn.Module))
         self._example: Any = None
 
+    def train(self, mode: bool = True) -> Self:
+        """The models keep their own modes. They always run in eval mode here."""
+        self.training = mode
+        return self
+
     def forward(self, pixel_values: Any) -> Any:
         prediction = self.tta.predict(pixel_values)
         if isinstance(prediction.mean, list):
@@ -32,10 +37,11 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         if self._example is None:
             self._example = self._plain(pixel_values)
         whole, chosen = self._example
-        result = torch.tensor(
-            self._like(prediction, chosen), device=getattr(pixel_values, "device", None)
-        )
+        result = torch.tensor(self._like(prediction, chosen))
         result = result.to(chosen.dtype) if torch.is_tensor(chosen) else result
+        if torch.is_tensor(pixel_values):
+            # Made from the input, it has its device and whatever it carries, as MONAI's geometry.
+            result = pixel_values.new_zeros(result.shape, dtype=result.dtype).copy_(result)
         if whole is chosen:
             return result
         if isinstance(whole, Mapping):

@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 
 from gtta.description import Gives
-from gtta.errors import require
+from gtta.errors import require, some
 from gtta.geometry import resize
 from gtta.inputs.pictures import prepare
 from gtta.models.base import Adapter
+from gtta.models.function import Function
 from gtta.models.onnx import Onnx, open_session
-from gtta.models.preprocessing import Preprocessed, Recipe, class_names
+from gtta.models.preprocessing import Preprocessed, Recipe, class_names, processed, without_crop
 from gtta.models.torch import TorchModule
 from gtta.models.whisper import Whisper
 
+_NO_CLASSES = "It gives features, and no classes. Name a checkpoint that was trained for a task."
 _HEADS = {
     "ForImageClassification": "classification",
     "ForSemanticSegmentation": "segmentation",
@@ -36,6 +38,7 @@ def load_timm(name: str, weights: str | None, device: str | None) -> Adapter:
         head = np.ravel(timm.get_pretrained_cfg(name).classifier)[0]
         network = timm.create_model(name, num_classes=len(state.get(f"{head}.weight", ())))
         network.load_state_dict(state)
+    _check_classes(network.num_classes)
     names = network.pretrained_cfg.get("label_names") or []
     if not names and weights is None and (subset := data.infer_imagenet_subset(network)):
         names = data.ImageNetInfo(subset).label_descriptions()
@@ -58,47 +61,46 @@ def load_transformers(name: str, weights: str | None, device: str | None) -> Ada
     network = on_device(
         _with_weights(getattr(library, config.architectures[0]), name, weights), device
     )
-    processor = library.AutoImageProcessor.from_pretrained(name)
-    gives = _describe(config.to_dict())
-    adapter = TorchModule
+    gives, adapter = _describe(config.to_dict()), TorchModule
     if head in ("ForUniversalSegmentation", "ForInstanceSegmentation"):
         adapter, gives = _Queries, Gives("segmentation", "probabilities", gives.classes)
-    recipe = Recipe.of_processor(processor.to_dict(), gives.task in ("segmentation", "detection"))
-    model = Preprocessed(adapter(network), recipe, gives, processor)
-    _check_against(processor, model, name)
-    return (
-        _Detector(adapter(network), recipe, gives, processor)
-        if gives.task == "detection"
-        else model
-    )
+    processor, recipe = _preprocessing(name, config.to_dict())
+    kind = _Detector if gives.task == "detection" else Preprocessed
+    return kind(adapter(network), recipe, gives, processor)
 
 
 def _with_weights(kind: Any, name: str, weights: str | None) -> Any:
-    network = kind.from_pretrained(name)
+    network, found = kind.from_pretrained(name, output_loading_info=True)
     if weights is not None:
         require("safetensors.torch", "transformers").load_model(network, weights)
+        return network
+    # transformers fills in a missing head at random, and only logs that.
+    head = {x for x, _ in network.named_parameters() if not x.startswith(network.base_model_prefix)}
+    if lacking := sorted(head & set(found["missing_keys"])):
+        raise ValueError(f"it has no weights for its head ({some(lacking, 2)}). {_NO_CLASSES}")
     return network
+
+
+def _check_classes(count: int | None) -> None:
+    if count == 0:
+        raise ValueError(f"it has no classifier head. {_NO_CLASSES}")
 
 
 def load_onnx(path: str, device: str | None) -> Any:
     """An export of timm or transformers has its preprocessing in the JSON files beside it."""
     session = open_session(path, device)
-    config, processor = (
-        _settings(Path(path).with_name(name))
-        for name in ("config.json", "preprocessor_config.json")
-    )
+    folder = Path(path).parent
+    file = folder / "config.json"
+    config = json.loads(file.read_bytes()) if file.is_file() else {}
     if "pretrained_cfg" in config:
+        _check_classes(config.get("num_classes", config["pretrained_cfg"].get("num_classes")))
         gives = Gives("classification", "logits", class_names(config.get("label_names") or []))
         return Preprocessed(Onnx(session), Recipe.of_timm(config["pretrained_cfg"]), gives)
-    if processor and _head(config) not in (None, "ForObjectDetection"):
-        gives = _describe(config)
-        recipe = Recipe.of_processor(processor, gives.task == "segmentation")
-        return Preprocessed(Onnx(session), recipe, gives)
+    has_processor = (folder / "preprocessor_config.json").is_file()
+    if has_processor and _head(config) not in (None, "ForObjectDetection"):
+        recipe = _preprocessing(str(folder), config)[1]
+        return Preprocessed(Onnx(session), recipe, _describe(config))
     return session
-
-
-def _settings(file: Path) -> dict[str, Any]:
-    return json.loads(file.read_bytes()) if file.is_file() else {}
 
 
 def on_device(network: Any, device: str | None) -> Any:
@@ -144,14 +146,21 @@ class _Detector(Preprocessed):
         return self.processor.post_process_object_detection(result, 0.0, sizes)
 
 
-def _check_against(processor: Any, model: Preprocessed, name: str) -> None:
-    """A processor may do more than its settings show, which would pass unseen as lower accuracy."""
-    down, across, channel = np.ogrid[:240, :320, : model.recipe.preparation.channels]
+def _preprocessing(name: str, config: Mapping[str, Any]) -> tuple[Any, Recipe]:
+    """A model's image processor, and the same steps in a form that views can come between."""
+    processor = require("transformers", "onnx").AutoImageProcessor.from_pretrained(name)
+    channels, segments = config.get("num_channels") or 3, _head(config) != "ForImageClassification"
+    recipe = Recipe.of_processor(processor, channels, segments)
+    # A step that was not measured would pass unseen, as lower accuracy.
+    down, across, channel = np.ogrid[:240, :320, :channels]
     pixels = (128 + 60 * (np.sin(down / 23 + channel) + np.cos(across / 31))).astype(np.uint8)
-    ours = model.preprocess(prepare(pixels, model.recipe.preparation)[None])
-    theirs = processor(images=[pixels], return_tensors="pt")["pixel_values"].numpy()
+    steps = Preprocessed(Function(None), recipe, Gives())
+    ours = steps.preprocess(prepare(pixels, recipe.preparation)[None])[0]
+    # A mask is wanted of the whole picture, so a segmenter's is not cropped.
+    theirs = processed(processor, pixels, **without_crop(processor) if segments else {})
     if ours.shape != theirs.shape or np.abs(ours - theirs).mean() > 0.03 * theirs.std():
         raise ValueError(
-            f"The {type(processor).__name__} of hf:{name} has steps that gtta does not know. Apply "
+            f"The {type(processor).__name__} of {name} has steps that gtta does not know. Apply "
             "it yourself, and pass its tensors with the bare network."
         )
+    return processor, recipe

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gtta.description import Needs, Preparation
+from gtta.description import Needs
 from gtta.errors import require, some
 from gtta.models.base import Adapter, comes_from
+from gtta.models.fixed_inputs import in_fixed_batches, with_stated_input
 
 _TYPES = {"float": "float32", "double": "float64"}
 
@@ -43,19 +44,15 @@ class Onnx(Adapter):
         self.outputs = [output.name for output in model.get_outputs()]
         fixed = [length if isinstance(length, int) else None for length in inputs[0].shape]
         self.batch, *shape = fixed or [None]
-        self.needs = Needs(width=shape[0] if len(shape) == 1 else None, container="array")
-        if len(shape) == 3 and (last := shape[2] in (1, 3, 4)) != (shape[0] in (1, 3, 4)):
-            channels, size = shape.pop(2 if last else 0) or 3, [n for n in shape if n]
-            how = Preparation(channels, size if len(size) == 2 else None)
-            self.needs = Needs(stated_preparation=how, layout="HWC" if last else "CHW")
+        self.needs = with_stated_input(Needs(container="array"), shape, self.dtype.name)
 
     def __call__(self, X: Any) -> Any:
         X = np.asarray(X)
-        X = (X if self.dtype.kind == "f" else np.rint(X)).astype(self.dtype, copy=False)
-        size, calls = self.batch or len(X), []
-        for start in range(0, len(X), size):
-            part = X[start : start + size]
-            full = part if len(part) == size else np.resize(part, (size, *part.shape[1:]))
-            results = zip(self.outputs, self.model.run(None, {self.name: full}), strict=True)
-            calls.append({name: np.asarray(x)[: len(part)] for name, x in results if np.ndim(x)})
-        return {name: np.concatenate([call[name] for call in calls]) for name in calls[0]}
+        X = np.rint(X) if X.dtype.kind == "f" and self.dtype.kind != "f" else X
+        X = X.astype(self.dtype, copy=False)
+        calls = in_fixed_batches(self._run, X, self.batch or len(X))
+        outputs = zip(self.outputs, zip(*calls, strict=True), strict=True)
+        return {name: np.concatenate(x)[: len(X)] for name, x in outputs if np.ndim(x[0])}
+
+    def _run(self, X: np.ndarray) -> Any:
+        return self.model.run(None, {self.name: X})

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, Constant
+from gtta.arrays import Array, Constant, namespace, to_numpy
 from gtta.description import Gives, Preparation
-from gtta.geometry import resize
+from gtta.inputs.pictures import Conversion, to_network_size
 from gtta.models.base import Adapter, Save
 from gtta.models.torch import save_weights
 
@@ -24,7 +24,7 @@ class Recipe:
     preparation: Preparation
     mean: Sequence[float]  # of pixels from 0 to 1
     std: Sequence[float]
-    reverses_colours: bool = False
+    reverses_colours: bool = False  # before the mean is taken off
     # For a segmenter, whose views work at the picture's own size: the size that the network takes.
     network_size: Callable[[Sequence[int]], Sequence[int]] | None = None
 
@@ -39,45 +39,56 @@ class Recipe:
         return cls(how, config["mean"], config["std"])
 
     @classmethod
-    def of_processor(cls, config: Mapping[str, Any], segments: bool) -> Self:
-        """From the settings of a transformers image processor."""
-        size, crop = _size(config.get("size")), _size(config.get("crop_size"))
-        shortest = size.get("shortest_edge")
-        whole = [shortest] * 2 if shortest else [size["height"], size["width"]]
-        centre = [crop["height"], crop["width"]] if config.get("do_center_crop") else None
-        if shortest and config.get("crop_pct") and not centre:  # ConvNeXt's rule
-            if shortest < 384:
-                whole, centre = [int(shortest / config["crop_pct"])] * 2, whole
-            else:
-                shortest = None
-        white = 255 * (config.get("rescale_factor", 1 / 255) if config.get("do_rescale", 1) else 1)
-        normalises = config.get("do_normalize", "image_mean" in config)
-        mean, std = (
-            (config["image_mean"], config["image_std"]) if normalises else ([0] * 3, [1] * 3)
+    def of_processor(cls, processor: Any, channels: int, segments: bool) -> Self:
+        """Measured on a transformers image processor, whose settings each class reads its way."""
+        black, white, red = (
+            _uncropped(processor, np.full((64, 64, channels), colour, np.uint8)).mean(axis=(1, 2))
+            for colour in (0, 255, 255 * (np.arange(channels) == 0))
         )
-        mean, std = (np.atleast_1d(np.divide(x, white)).tolist() for x in (mean, std))
-        reverses = bool(config.get("do_flip_channel_order"))
-        if not segments:
-            how = Preparation(
-                len(mean), whole, bool(shortest), int(config.get("resample", 2)), centre
-            )
-            return cls(how, mean, std, reverses)
+        mean, std = (-black / (white - black)).tolist(), (1 / (white - black)).tolist()
+        reverses, size_for = bool(np.abs(red - black).argmax()), _SizeOf(processor, channels)
+        if segments:
+            how = Preparation(channels, filter=int(processor.resample))
+            return cls(how, mean, std, reverses, size_for)
+        whole, crop = size_for((64, 64)), None
+        keeps_aspect = size_for((64, 96)) != whole
+        if getattr(processor, "do_center_crop", False):
+            crop = [processor.crop_size["height"], processor.crop_size["width"]]
+        elif getattr(processor, "crop_pct", None) and not keeps_aspect and whole[0] < 384:
+            # ConvNeXt crops as a part of resizing, where nothing switches it off.
+            crop, whole, keeps_aspect = whole, [int(whole[0] / processor.crop_pct)] * 2, True
+        if not processor.do_resize and not crop:
+            return cls(Preparation(channels), mean, std, reverses)
+        how = Preparation(channels, whole, keeps_aspect, int(processor.resample), crop)
+        return cls(how, mean, std, reverses)
 
-        def network_size(own: Sequence[int]) -> Sequence[int]:
-            wanted = np.array(whole if config.get("do_resize", True) else own)
-            if shortest and config.get("do_resize", True):
-                factor = min(shortest / min(own), (size.get("longest_edge") or np.inf) / max(own))
-                wanted = (np.array(own) * factor + 1e-6).astype(int)
-            step = config.get("size_divisor") or 1
-            return (-(-wanted // step) * step).tolist()
 
-        return cls(Preparation(len(mean)), mean, std, reverses, network_size)
+def processed(processor: Any, pixels: np.ndarray, **settings: Any) -> np.ndarray:
+    """What a transformers image processor makes of one picture."""
+    found = processor(images=[pixels], input_data_format="channels_last", **settings)
+    return to_numpy(found["pixel_values"][0]).astype(np.float64)
 
 
-def _size(size: Any) -> dict[str, int]:
-    if isinstance(size, int):
-        return {"height": size, "width": size}
-    return {key: value for key, value in dict(size or {}).items() if value}
+def _uncropped(processor: Any, pixels: np.ndarray) -> np.ndarray:
+    return processed(processor, pixels, **without_crop(processor))
+
+
+def without_crop(processor: Any) -> dict[str, bool]:
+    return {"do_center_crop": False} if getattr(processor, "do_center_crop", False) else {}
+
+
+class _SizeOf:
+    """The size to which a processor brings a picture of a given size."""
+
+    def __init__(self, processor: Any, channels: int) -> None:
+        self.processor, self.channels = processor, channels
+        self.known: dict[tuple[int, ...], list[int]] = {}
+
+    def __call__(self, size: Sequence[int]) -> list[int]:
+        if (size := tuple(size)) not in self.known:
+            blank = np.zeros((*size, self.channels), np.uint8)
+            self.known[size] = list(_uncropped(self.processor, blank).shape[1:])
+        return self.known[size]
 
 
 def class_names(names: Sequence[str]) -> np.ndarray | None:
@@ -97,12 +108,18 @@ class Preprocessed(Adapter):
         super().__init__(network.model)
         self.network, self.recipe, self.gives = network, recipe, gives
         self.processor = processor  # of transformers, which is saved with a student
-        self.needs = replace(network.needs, preparation=recipe.preparation)
+        how, stated = recipe.preparation, network.needs.stated_preparation
+        if stated and (dtype := Conversion.of(stated).dtype) != "float32":
+            # A graph that takes whole pixels normalises them itself.
+            how = replace(Conversion.of(how), dtype=dtype)
+            recipe = replace(recipe, mean=[0], std=[1])
+        self.needs = replace(network.needs, preparation=how)
         mean, std = (np.array(x, float)[:, None, None] for x in (recipe.mean, recipe.std))
         self._mean, self._gain = Constant(mean), Constant(1 / std)
 
     def __call__(self, X: Any) -> Any:
-        return self.network(self.preprocess(X))
+        images, is_last = self.preprocess(X), self.network.needs.layout == "HWC"
+        return self.network(namespace(images).moveaxis(images, 1, -1) if is_last else images)
 
     @staticmethod
     def formats(model: Any) -> dict[str, Save]:
@@ -125,13 +142,15 @@ class Preprocessed(Adapter):
     def preprocess(self, images: Array) -> Array:
         how = self.recipe.preparation
         if how.crop and how.kept:
-            top, left = ((kept - crop) // 2 for kept, crop in zip(how.kept, how.crop, strict=True))
+            top, left = (np.subtract(how.kept, how.crop).clip(0) // 2).tolist()
             images = images[..., top : images.shape[-2] - top, left : images.shape[-1] - left]
+        images = images if "float" in str(images.dtype) else images * np.float32(1)
         if self.recipe.network_size:
-            images = resize(images, self.recipe.network_size(images.shape[-2:]))
+            images = to_network_size(images, self.recipe.network_size(images.shape[-2:]), how)
+        images = images[:, [2, 1, 0]] if self.recipe.reverses_colours else images
         images = images - self._mean.beside(images)
         images *= self._gain.beside(images)
-        return images[:, [2, 1, 0]] if self.recipe.reverses_colours else images
+        return images
 
 
 def _save_timm(model: Any, path: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ import numpy as np
 from gtta.arrays import is_tensor
 from gtta.description import Needs
 from gtta.models.base import Adapter, Save, comes_from
+from gtta.models.fixed_inputs import in_fixed_batches, with_stated_input
 
+_NO_OP = SimpleNamespace(arguments=())
 _lock = threading.Lock()
 _borrowed: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running calls, and its own mode
 
@@ -20,13 +23,13 @@ _borrowed: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running call
 @contextmanager
 def evaluating(module: Any) -> Iterator[None]:
     """Eval mode for as long as any thread needs it. Then each layer gets its own mode back."""
-    layers = list(module.modules())
+    layers = _with_modes(module)
     with _lock:
         for layer in layers:
             calls, mode = _borrowed.get(id(layer), (0, layer.training))
             _borrowed[id(layer)] = (calls + 1, mode)
-        if any(layer.training for layer in layers):
-            module.eval()
+            if mode:  # not by `eval()`, which an exported module refuses
+                layer.training = False
     try:
         yield
     finally:
@@ -37,6 +40,39 @@ def evaluating(module: Any) -> Iterator[None]:
                     _borrowed[id(layer)] = (calls - 1, mode)
                 elif mode:
                     layer.training = True
+
+
+def _is_program(model: Any) -> bool:
+    return type(model).__name__ == "ExportedProgram"
+
+
+def _with_modes(module: Any) -> list[Any]:
+    """A frozen layer has none."""
+    return [layer for layer in module.modules() if hasattr(layer, "training")]
+
+
+def _frozen_weights(module: Any) -> Iterator[Any]:
+    """Freezing turns them into constants of the graph."""
+    for layer in module.modules():
+        if not hasattr(layer, "training"):
+            values = (x.output().toIValue() for x in layer.graph.findAllNodes("prim::Constant"))
+            yield from (x for x in values if is_tensor(x) and x.ndim)
+
+
+def _example_input(module: Any) -> Any:
+    """Of a module from `torch.export`: a tensor with the shape and type that its graph takes."""
+    import torch
+
+    if not isinstance(module, torch.fx.GraphModule):
+        return None
+    for node in module.graph.nodes:
+        names = [argument.name for argument in getattr(node.target, "_schema", _NO_OP).arguments]
+        if any(on is True for name, on in zip(names, node.args, strict=False) if "train" in name):
+            raise ValueError(
+                f"This module was exported in training mode, which its {node.name} cannot leave. "
+                "Call eval() before torch.export."
+            )
+    return next((x.meta.get("val") for x in module.graph.nodes if x.op == "placeholder"), None)
 
 
 def save_weights(module: Any, path: str) -> None:
@@ -51,18 +87,31 @@ class TorchModule(Adapter):
 
     @staticmethod
     def accepts(model: Any) -> bool:
-        return comes_from(model, "torch") and hasattr(model, "modules")
+        return comes_from(model, "torch") and (hasattr(model, "modules") or _is_program(model))
 
     def __init__(self, model: Any) -> None:
         import torch
 
-        super().__init__(model)
+        super().__init__(model := model.module() if _is_program(model) else model)
         self.takes_indices = any(isinstance(m, torch.nn.Embedding) for m in model.modules())
-        self.needs = Needs(container="array", place=self.place)
+        self.needs, self.batch = Needs(container="array", place=self.place), None
+        self._frozen = next((x for x in _frozen_weights(model) if x.is_floating_point()), None)
+        if is_tensor(example := _example_input(model)):
+            self.batch, *shape = [n if isinstance(n, int) else None for n in example.shape]
+            self.needs = with_stated_input(self.needs, shape, str(example.dtype).partition(".")[2])
+            self.takes_indices = not example.is_floating_point()
 
     def __call__(self, X: Any) -> Any:
+        import torch
+        from torch.utils._pytree import tree_map
+
+        def joined(*parts: Any) -> Any:
+            return torch.cat(parts)[: len(X)] if is_tensor(parts[0]) and parts[0].ndim else parts[0]
+
         with self.running():
-            return self.model(self.to_tensor(X))
+            if not self.batch:
+                return self.model(self.to_tensor(X))
+            return tree_map(joined, *in_fixed_batches(self.model, self.to_tensor(X), self.batch))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -80,15 +129,16 @@ class TorchModule(Adapter):
 
     @property
     def learns(self) -> bool:
-        return self._weight() is not None
+        return any(x.is_floating_point() for x in self.model.parameters())
 
     def learner(self) -> Any:
         other = copy(self)
-        other.model, other.learning = deepcopy(self.model).eval(), True
+        other.model, other.learning = deepcopy(self.model), True
         other.needs = replace(self.needs, place=self.needs.place and other.place)
-        for layer in other.model.modules():
+        for layer in _with_modes(other.model):
+            layer.training = False
             if hasattr(layer, "bidirectional"):  # cuDNN has no gradient of an RNN in eval mode
-                layer.train().dropout = 0.0
+                layer.training, layer.dropout = True, 0.0
         if self._weight().itemsize < 4:  # whose steps would be rounded away
             other.model.float()
         if not any(x.requires_grad for x in other.model.parameters()):
@@ -107,11 +157,11 @@ class TorchModule(Adapter):
         weight = self._weight()
         if weight is None:
             return tensor if tensor.is_floating_point() and tensor.itemsize > 2 else tensor.float()
-        tensor = tensor.to(weight.device)
-        return tensor.double() if weight.itemsize == 8 else tensor.float()
+        # The type changes first, since Apple's GPUs have no doubles.
+        return (tensor.double() if weight.itemsize == 8 else tensor.float()).to(weight.device)
 
     def _weight(self) -> Any:
-        return next((p for p in self.model.parameters() if p.is_floating_point()), None)
+        return next((p for p in self.model.parameters() if p.is_floating_point()), self._frozen)
 
     def to_tensor(self, X: Any) -> Any:
         """`X` on the module's device, in its precision. Indices and pixels stay whole numbers."""
@@ -123,4 +173,4 @@ class TorchModule(Adapter):
             return tensor if is_tensor(X) else tensor.to(torch.get_default_dtype())
         if (self.takes_indices or tensor.ndim > 2) and not tensor.is_floating_point():
             return tensor.to(weight.device)
-        return tensor.to(weight)
+        return tensor.to(weight.dtype).to(weight.device)
