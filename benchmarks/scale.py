@@ -19,7 +19,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeRegressor
 from table_costs import made_up
 
-from gtta import GTTA, views
+from gtta import GTTA, Segmentation, views
 from gtta.cluster import Source, connected
 from gtta.files.cells import Field
 from gtta.files.outputs import table_writer
@@ -106,6 +106,27 @@ def ten_times_the_images(folder: Path, images: int) -> None:
     _show_growth("images", found)
 
 
+def one_large_image(folder: Path, side: int) -> None:
+    """With a small torch network and the built-in plan, so that the memory is gtta's own."""
+    import torch
+
+    (folder / "small.py").write_text(
+        "import torch\ntorch.manual_seed(0)\nnetwork = torch.nn.Conv2d(3, 2, 3, padding=1)\n"
+    )
+    torch.manual_seed(0)
+    coarse = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
+    image, found = Image.fromarray(coarse), {}
+    network, task = torch.nn.Conv2d(3, 2, 3, padding=1), Segmentation(tile=512)
+    GTTA(network, task, output="logits").inspect([image]).save(folder / "plan")
+    for name in ("large.png", "large.jpg", "large.tif"):
+        image.resize((side, side)).save(folder / name)
+        found[f"predict {name}"] = predict(folder, name, "-o", name[-3:], model="small:network")
+    tune = f"tune {name} -m small:network --task segmentation --tile 512 -o tuned"
+    found["tune, no labels"] = peak_memory([sys.executable, "-m", "gtta", *tune.split()], folder)
+    table = pd.DataFrame(found, ["seconds", "peak MiB"]).T
+    show(f"One image of {side:,}×{side:,} pixels, in tiles of 512", table)
+
+
 def _show_growth(what: str, found: dict[int, tuple[float, float]]) -> None:
     table = pd.DataFrame(found, ["seconds", "peak MiB"]).T
     table.loc["ratio"] = table.iloc[1] / table.iloc[0]
@@ -129,13 +150,14 @@ def scheduling(folder: Path, shards: int) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    options = parse(__doc__, ["workers", "rows", "images", "scheduling"], argv, needs_data=False)
     parts = {
         "workers": (on_workers, 200_000, 100),
         "rows": (ten_times_the_rows, 10_000_000, 1000),
         "images": (ten_times_the_images, 50_000, 20),
+        "tiles": (one_large_image, 10_000, 600),
         "scheduling": (scheduling, 500, 4),
     }
+    options = parse(__doc__, list(parts), argv, needs_data=False)
     for name in options.only:
         with tempfile.TemporaryDirectory() as folder:
             run, size, quick_size = parts[name]
