@@ -313,7 +313,7 @@ def test_the_command_line_segments_a_large_image_block_by_block(cli, monkeypatch
         sizes.add(images.shape[-2:])
         return whole(run, images, *options)
 
-    monkeypatch.setattr(tiles, "WHOLE_NUMBERS", 40_000)
+    monkeypatch.setattr(tiles, "WHOLE_NUMBERS", 80_000)
     monkeypatch.setattr("gtta.inputs.frames.by_tiles", watched)
     tta.fit(files).save("plan")
     errors = cli("predict", "in", "-m", "by_blocks:edges", "--plan", "plan", "-o", "out", code=3)

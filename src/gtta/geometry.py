@@ -11,6 +11,7 @@ import numpy as np
 from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, take
 
 Size = tuple[int, int]  # height and width
+Powers = tuple[int, int]
 
 
 class Move(ABC):
@@ -18,6 +19,7 @@ class Move(ABC):
     inside: np.ndarray | None = None  # which of the original's pixels it shows; None for all
     any_scale = False  # whether `undo` takes a map that is coarser than the image
     zoom: Constant | None = None  # by how much it enlarges lengths, at each pixel or at all
+    resizes = False  # whether it does so by changing the image's size
 
     @abstractmethod
     def apply(self, images: Array) -> Array:
@@ -97,6 +99,7 @@ class Window(Move):
         by_area: bool = False,
     ) -> None:
         self.size, self.zoom = size, Constant(np.sqrt(np.divide(size, extent).prod(keepdims=True)))
+        self.resizes = tuple(original) != tuple(size)
         self._axes = list(zip(original, start, np.divide(extent, size), size, strict=True))
         self._there = [
             _Taps(start + (np.arange(count) + 0.5) * step - 0.5, length, step, "cubic")
@@ -133,24 +136,25 @@ class Window(Move):
 class Route:
     """Moves, one after another, of an image of the given size.
 
-    A map's numbers go with the zoom to the given `power`: -2 for a density, 0 for a probability.
+    A map's numbers go with a zoom, and with a change of size, to the given `powers`: -2 for a
+    density, and 0 for a probability.
     """
 
-    def __init__(self, size: Size, moves: Sequence[Move], power: int = 0) -> None:
-        self.size, self.moves, self.power = size, moves, power
+    def __init__(self, size: Size, moves: Sequence[Move], powers: Powers = (0, 0)) -> None:
+        self.size, self.moves, self.powers = size, moves, powers
         self.moved_size = moves[-1].size if moves else size
-        self._for_maps: dict[tuple[Size, Size, int], Route] = {}
+        self._for_maps: dict[tuple[Size, Size, Powers], Route] = {}
 
-    def for_map(self, size: Size, moved_size: Size, power: int) -> "Route":
+    def for_map(self, size: Size, moved_size: Size, powers: Powers) -> "Route":
         """The same route, of a map with these sizes at its two ends."""
-        if (key := (size, moved_size, power)) not in self._for_maps:
+        if (key := (size, moved_size, powers)) not in self._for_maps:
             moves: list[Move] = []
             for move in self.moves:
                 moves.append(move.for_map(size))
                 size = moves[-1].size
             if size != moved_size:  # by a network's own rounding, or its fixed size
                 moves.append(Window(size, (0, 0), size, moved_size, by_area=True))
-            self._for_maps[key] = Route(key[0], moves, power)
+            self._for_maps[key] = Route(key[0], moves, powers)
         return self._for_maps[key]
 
     def origins(self, points: np.ndarray) -> np.ndarray:
@@ -161,8 +165,8 @@ class Route:
     def undo(self, maps: Array) -> Array:
         for move in reversed(self.moves):
             maps = move.undo(maps)
-            if self.power and move.zoom:
-                maps = maps * move.zoom.beside(maps) ** -self.power
+            if move.zoom and (power := self.powers[move.resizes]):
+                maps = maps * move.zoom.beside(maps) ** -power
         return maps
 
     @cached_property

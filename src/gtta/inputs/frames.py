@@ -132,7 +132,7 @@ class Images(Data):
             if mask.shape[:-1] == each and (mask.shape[1:] != each or schema.layout[-1] == "C"):
                 mask = np.moveaxis(mask, -1, 0)
             if each in (mask.shape, mask.shape[1:]):
-                mask = at_map_size(mask.reshape(-1, *each), wanted, schema.zoom_power)
+                mask = at_map_size(mask.reshape(-1, *each), wanted, schema.zoom_powers[0])
                 return mask.reshape(len(mask), -1)
         name = label if is_picture(first) else f"of input {self.positions[place]}"
         also = f" The model's map has {wanted}." * (wanted != size)
@@ -195,11 +195,12 @@ class Frames(Batch):
         return self.images.map_sizes[size]
 
     def whole_maps(self, call: Call, images: Array) -> np.ndarray:
-        """The model's maps of other images of this size, with a pick for every cell."""
+        """The model's maps of other images, with a pick for every cell."""
+        other = type(self)(self.images, images, self.positions, None)
         if tuple(images.shape[2:]) not in self.images.map_sizes:
-            call(self)
-        picks = np.arange(np.prod(size := _own_size(self.schema, self.map_size)))[None]
-        maps = call(type(self)(self.images, images, self.positions, picks))[0]
+            call(other)
+        other.picks = np.arange(np.prod(size := _own_size(self.schema, other.map_size)))[None]
+        maps = call(other)[0]
         maps = maps.reshape(*maps.shape[:2], *size)
         return np.moveaxis(maps, -1, -3) if "WD" in self.schema.layout else maps
 
@@ -207,7 +208,7 @@ class Frames(Batch):
         if not self.schema.own_size:
             return route
         size: Size = self.map_size[-2], self.map_size[-1]
-        return route.for_map(size, tuple(outputs.shape[-2:]), self.schema.zoom_power)
+        return route.for_map(size, tuple(outputs.shape[-2:]), self.schema.zoom_powers)
 
     def constrain(self, candidates: Array, bounded: bool) -> Array:
         """Within black and white, or the image's own extremes where it goes beyond those."""

@@ -12,13 +12,13 @@ from gtta import limits
 from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, to_numpy
 from gtta.description import Needs
 from gtta.errors import some
-from gtta.geometry import Located
+from gtta.geometry import Located, Powers
 from gtta.inputs.base import Call, InputOptions, Schema, nearly_same
 from gtta.inputs.frames import Images
 from gtta.inputs.layouts import find_layout, from_standard, to_standard, wrong_axes
 from gtta.inputs.levels import find_levels, picture_levels
 from gtta.inputs.loaders import in_parts, is_loader, is_stream, one_by_one, read_loader
-from gtta.inputs.maps import are_points, zoom_power
+from gtta.inputs.maps import are_points, zoom_powers
 from gtta.inputs.pictures import Conversion, Picture, is_picture, open_picture, prepare
 from gtta.inputs.tiles import block_size
 from gtta.inputs.video import is_video
@@ -44,7 +44,7 @@ class ImageSchema(Schema):
     overlap: float = 0.0
     finds: bool = False  # whether the model finds objects, and says where
     own_size: bool = False  # whether maps stay at the model's size, as those of numbers do
-    zoom_power: int = 0  # how their numbers go with the zoom: -2 for a density
+    zoom_powers: Powers = (0, 0)  # how their numbers go with a zoom, and with a change of size
     device: str = "cpu"  # where tensors lay, for a model that does not say where it runs
 
     @staticmethod
@@ -88,8 +88,8 @@ class ImageSchema(Schema):
             schema = schema._for_outputs(result, frames.values.shape[1:], needs)
             if schema.own_size:
                 batches = schema.open(sample, needs).sample(_ZOOMED, 0).batches(1)
-                power = zoom_power((x.values, partial(x.whole_maps, call)) for x in batches)
-                schema = replace(schema, zoom_power=power)
+                powers = zoom_powers((x.values, partial(x.whole_maps, call)) for x in batches)
+                schema = replace(schema, zoom_powers=powers)
             return schema
         raise ValueError(
             f"The model failed on these pictures, as floats from 0 to 1 in a batch of shape "
@@ -249,7 +249,8 @@ class ImageSchema(Schema):
         return block_size(size, depth, self.tile[-2:], self.overlap) if self.tile else list(size)
 
     def _middle(self, size: Sequence[int]) -> tuple[slice, ...]:
-        if not self.tile or self.block(size) == list(size):
+        # Before the first pass, there is no telling how many outputs a pixel has.
+        if not self.tile or (self.outputs_per_pixel and self.block(size) == list(size)):
             return ()
         pairs = zip(size, self.tile[-2:], strict=True)
         return tuple(slice(max(n // 2 - tile, 0), n // 2 + tile) for n, tile in pairs)
@@ -313,7 +314,7 @@ class ImageSchema(Schema):
         return {"layout": self.layout}
 
     def to_dict(self) -> dict[str, Any]:
-        saved = _without_defaults(self, "own_size", "zoom_power", "device")
+        saved = _without_defaults(self, "own_size", "zoom_powers", "device")
         how = self.preparation and _without_defaults(self.preparation, "dtype", "bounded", "window")
         return saved | {"preparation": how}
 
@@ -321,7 +322,8 @@ class ImageSchema(Schema):
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         how = saved["preparation"] and Conversion(**saved["preparation"])
         tile = saved["tile"] and tuple(saved["tile"])
-        return replace(cls(**saved), shape=tuple(saved["shape"]), preparation=how, tile=tile)
+        schema = replace(cls(**saved), shape=tuple(saved["shape"]), preparation=how, tile=tile)
+        return replace(schema, zoom_powers=(schema.zoom_powers[0], schema.zoom_powers[1]))
 
 
 def as_items(X: Any, pictures: bool) -> Any:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from gtta.arrays import Array
-from gtta.geometry import Window, resize
+from gtta.geometry import Powers, Window, resize
 
 _ZOOM, _DENSITY = 1.5, -2
 
@@ -19,23 +19,40 @@ def are_points(shape: Sequence[int], size: Sequence[int]) -> bool:
     return bool(across > 8 or not 0.7 < down / across < 1.4)
 
 
-def zoom_power(samples: Iterable[tuple[Array, Callable[[Array], np.ndarray]]]) -> int:
-    """How a model's numbers go with the zoom, from images and what gives their maps.
+def zoom_powers(samples: Iterable[tuple[Array, Callable[[Array], np.ndarray]]]) -> Powers:
+    """How a model's numbers go with a zoom and with a larger size, from images and their mappers.
 
-    An enlarged object still counts as one, so a density falls with the square of the zoom. A
-    distance in pixels rises with it, and a colour stays.
+    An enlarged object still counts as one, so a density falls with the square of either. A distance
+    in pixels rises, and a colour stays. A map that sums to one falls with the size alone.
     """
-    before = after = 0.0
+    zoomed, resized = [], list[tuple[float, float]]()
     for images, maps_of in samples:
         size = tuple(images.shape[-2:])
-        extent, plain = np.divide(size, _ZOOM), np.abs(maps_of(images + 0).astype(float))
+        extent, plain = np.divide(size, _ZOOM), maps_of(images)
         for corner in product((0, 1), repeat=2):
             window = Window(size, (size - extent) * corner, extent.tolist(), size)
-            before += np.nansum(window.for_map((plain.shape[-2], plain.shape[-1])).apply(plain))
-            after += np.nansum(np.abs(maps_of(window.apply(images)).astype(float)))
+            shown = window.for_map(plain.shape[-2:]).apply(np.abs(plain.astype(float)))
+            zoomed.append((_level(shown), _level(maps_of(window.apply(images)))))
+        if not resized:
+            doubled = Window(size, (0, 0), size, (2 * size[0], 2 * size[1])).apply(images)
+            try:
+                larger = maps_of(doubled)
+            except Exception:  # a network of one size, for which no view will change that
+                continue
+            resized += [(_level(plain), _level(larger))] * (larger.size > plain.size)
+    power = _power(zoomed, _ZOOM) or 0
+    return power, power if (other := _power(resized, 2)) is None else other
+
+
+def _level(maps: np.ndarray) -> float:
+    return float(np.nansum(np.abs(maps.astype(float))) / maps.size)
+
+
+def _power(levels: list[tuple[float, float]], factor: float) -> int | None:
+    before, after = np.reshape(levels, (-1, 2)).sum(axis=0)
     if not (0 < before < np.inf and 0 < after < np.inf):
-        return 0
-    return int(np.clip(np.rint(np.log(after / before) / np.log(_ZOOM)), _DENSITY, 2))
+        return None
+    return int(np.clip(np.rint(np.log(after / before) / np.log(factor)), _DENSITY, 2))
 
 
 def at_map_size(labels: np.ndarray, size: Sequence[int], power: int) -> np.ndarray:

@@ -44,7 +44,7 @@ def block_size(size: Sequence[int], depth: int, tile: Sequence[int], overlap: fl
     """
     if depth * np.prod(size) <= WHOLE_NUMBERS:
         return list(size)
-    side, strides = np.sqrt(WHOLE_NUMBERS / 4 / depth), np.multiply(tile, 1 - overlap)
+    side, strides = np.sqrt(WHOLE_NUMBERS / 8 / depth), np.multiply(tile, 1 - overlap)
     return (tile + np.maximum((side - tile) // strides, 1) * strides).astype(int).tolist()
 
 
