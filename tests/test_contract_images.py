@@ -11,11 +11,11 @@ import pytest
 import timm
 import torch
 import transformers as hf
+from devices import Simulated
 from pictures import as_bytes, classifier, lively, scenes
 from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
-from torch.utils._pytree import tree_leaves
 
 from gtta import GTTA, Detection, Segmentation, load_model, views
 
@@ -300,40 +300,10 @@ def test_as_module_keeps_the_geometry_of_a_monai_tensor():
         assert one.pixdim.tolist() == pytest.approx([0.8, 0.8, 3])
 
 
-class AppleGPU(torch.overrides.TorchFunctionMode):
-    """Stands for "mps" on the host: it has no doubles, and never mixes with host tensors."""
-
-    def __torch_function__(self, function, types, args=(), kwargs=None):
-        kwargs = dict(kwargs or {})
-        tensors = [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
-        placed = [hasattr(x.untyped_storage(), "on_gpu") for x in tensors]
-        name, target = function.__name__, "mps" if any(placed) else "cpu"
-        if function == torch.Tensor.device.__get__:
-            return torch.device(target)
-        if name == "numpy" and any(placed):
-            raise TypeError("can't convert mps device type tensor to numpy")
-        if name == "to" and args[1:] and isinstance(args[1], str | torch.device):
-            target, args = str(args[1]), (args[0].clone(), "cpu")
-        elif name == "to" and len(tensors) == 2:
-            target, args = "mps" if placed[1] else "cpu", (args[0].clone(), args[1])
-        elif name == "cpu":
-            target, args = "cpu", (args[0].clone(),)
-        elif kwargs.get("device") is not None:
-            target, kwargs["device"] = str(kwargs["device"]), "cpu"
-        elif any(placed) and any(x.ndim and not on for x, on in zip(tensors, placed, strict=True)):
-            raise RuntimeError(f"{name}: expected all tensors to be on the same device")
-        result = function(*args, **kwargs)
-        for x in filter(torch.is_tensor, tree_leaves(result) if target == "mps" else ()):
-            if x.dtype == torch.float64:
-                raise TypeError("the MPS framework doesn't support float64")
-            x.untyped_storage().on_gpu = True
-        return result
-
-
 @pytest.fixture
 def gpu(monkeypatch):
     monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
-    return AppleGPU()
+    return Simulated()
 
 
 def test_a_function_on_images_on_a_device_gets_tensors_there(gpu, tmp_path):
@@ -354,7 +324,5 @@ def test_doubles_reach_a_module_in_a_type_that_its_device_has(gpu, library):
     X, network = library(scenes(3).double().numpy()), nn.Conv2d(3, 2, 1)
     expected = GTTA(network, LOGITS).fit(X).predict(X).mean
     with gpu:
-        for weights in network.parameters():
-            weights.untyped_storage().on_gpu = True
-        tta = GTTA(network, LOGITS).fit(X)
+        tta = GTTA(gpu.put(network), LOGITS).fit(X)
         np.testing.assert_allclose(tta.predict(X).mean, expected, atol=1e-5)

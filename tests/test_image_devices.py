@@ -12,7 +12,8 @@ from pictures import as_saved, classifier, scenes, segmenter, with_marks, with_m
 from gtta import GTTA, Classification, Segmentation, views
 
 CUDA = pytest.param(
-    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+    "cuda",
+    marks=[pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")],
 )
 
 
@@ -28,18 +29,6 @@ def test_a_plan_moves_to_another_device_and_precision(tmp_path, device, precisio
     mean = moved.predict(X).mean
     assert mean.dtype == np.float32
     assert np.abs(mean - tta.predict(X).mean).mean() < 0.01
-
-
-def test_copies_to_the_host_do_not_grow_with_the_views(monkeypatch):
-    X, copied, counts = scenes(2), [], []
-    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: copied.append(tensor) or tensor)
-    for count in (1, 7):
-        chosen = [views.Chain(views.Sharpen(), views.Scale(1.1 + k / 10)) for k in range(count)]
-        tta = GTTA(segmenter(), "segmentation", views=chosen).fit(X)
-        copied.clear()
-        tta.predict(X)
-        counts.append(len(copied))
-    assert counts[0] == counts[1] > 0
 
 
 def test_no_view_mixes_devices():

@@ -1,5 +1,6 @@
 """The few array operations that NumPy and torch do not spell alike."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -26,6 +27,42 @@ def to_numpy(x: Any) -> np.ndarray:
         return np.asarray(x)
     x = x.detach().cpu()
     return (x.float() if x.is_floating_point() and x.element_size() < 4 else x).numpy()
+
+
+def is_on_device(x: object) -> bool:
+    """On an accelerator, where each copy to or from the host makes the program wait."""
+    return is_tensor(x) and x.device.type != "cpu"  # type: ignore[attr-defined]
+
+
+def all_to_numpy(arrays: Sequence[Any]) -> list[np.ndarray]:
+    """As `to_numpy`, with one copy from the device for each number type."""
+    found, by_type = list(arrays), defaultdict[Any, list[int]](list)
+    for place, x in enumerate(arrays):
+        if is_on_device(x):
+            by_type[x.dtype, x.device].append(place)
+    for places in by_type.values():
+        flat = [arrays[place].reshape(-1) for place in places]
+        ends = np.cumsum([len(x) for x in flat])[:-1]
+        parts = np.split(to_numpy(namespace(flat[0]).concat(flat)), ends)
+        for place, part in zip(places, parts, strict=True):
+            found[place] = part.reshape(tuple(arrays[place].shape))
+    return list(map(to_numpy, found))
+
+
+def present_device(device: str) -> str:
+    """That one or else the host, since a plan may come from a machine with another accelerator."""
+    import torch
+
+    place = torch.device(device)
+    backend = getattr(torch, place.type, None)
+    return device if not backend or (place.index or 0) < backend.device_count() else "cpu"
+
+
+def few_like(numbers: np.ndarray, other: Array) -> Array:
+    """As `like`, for a number for each pass. A device fills them in, which needs no copy."""
+    if not is_on_device(other):
+        return like(numbers, other)
+    return namespace(other).stack([other.new_full((), x) for x in numbers.tolist()])
 
 
 def like(x: Any, other: Array) -> Array:

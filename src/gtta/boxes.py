@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import objects, to_numpy
+from gtta.arrays import is_on_device, objects, to_numpy
 from gtta.errors import some
-from gtta.geometry import Located, Route
+from gtta.geometry import Located, Pending, Route
 
 KEYS = ("boxes", "scores", "labels")
 _EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
@@ -28,19 +29,24 @@ class Boxes(Located):
     agreement: Any = None  # the share of the views that found each box
 
     @classmethod
-    def of(cls, found: Any) -> Self:
-        """From a dict, or the three in their order."""
+    def of(cls, found: Any) -> Any:
+        """From a dict, or the three in their order. From a device, they are `Pending`."""
         parts = dict(found if isinstance(found, Mapping) else zip(KEYS, found, strict=True))
         if lacking := [key for key in KEYS if key not in parts]:
             raise ValueError(f"The detector gives boxes but no {lacking[0]}.")
-        boxes, scores, labels = (to_numpy(parts.pop(key)) for key in KEYS)
+        own = [parts.pop(key) for key in KEYS]
+        extras = tuple(key for key, part in parts.items() if _length(part) is not None)
+        build = partial(cls._checked, extras)
+        return Pending(own, build) if any(map(is_on_device, own)) else build(*map(to_numpy, own))
+
+    @classmethod
+    def _checked(cls, extras: tuple[str, ...], boxes: Any, scores: Any, labels: Any) -> Self:
         boxes = as_corners(boxes, "The detector's")
         if not scores.shape == labels.shape == (len(boxes),):
             raise ValueError(
                 f"The detector gives {len(boxes)} boxes, with scores of shape {scores.shape} and "
                 f"labels of shape {labels.shape}."
             )
-        extras = tuple(key for key, part in parts.items() if _length(part) is not None)
         return cls(boxes, scores.astype(float), labels if len(labels) else np.zeros(0, int), extras)
 
     @property

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, has_gradient, to_numpy
+from gtta.arrays import Array, has_gradient
 from gtta.description import Gives, Needs
 from gtta.errors import blaming_model
+from gtta.geometry import on_host
 from gtta.inputs import Batch
 from gtta.models import Adapter, adapt, select_output
 from gtta.objective import Objective
@@ -73,7 +74,7 @@ class Committee:
 
     def plain_results(self, batch: Batch) -> list[np.ndarray]:
         """Each model's result as it came, or a sample of its pixels."""
-        results = [to_numpy(result) for result in self.results(batch, batch.values[None] + 0)]
+        results = on_host(self.results(batch, batch.values[None] + 0))
         samples = [batch.condense(result[None])[0].copy() for result in results]
         for result, sample in zip(results, samples, strict=True):
             if result.dtype.kind in "iu" and sample.shape != result.shape:

@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 
 from gtta import progress
-from gtta.arrays import Array, namespace, to_numpy
+from gtta.arrays import Array, all_to_numpy, namespace, to_numpy
 from gtta.committee import Respond
 from gtta.errors import GTTAWarning, is_out_of_memory, is_refusal, some
-from gtta.geometry import Route, Size
+from gtta.geometry import Route, Size, on_host
 from gtta.inputs import Batch, Data
 from gtta.plan import Mixture, Plan
 from gtta.tasks import Task
@@ -21,7 +21,6 @@ from gtta.tasks.reducers import Outcome
 from gtta.views import Plain, View
 from gtta.views.base import Sampler
 
-_PASSES_PER_CALL = 4  # with many inputs; fewer inputs get more passes into each call
 _Result = TypeVar("_Result")
 
 
@@ -50,7 +49,7 @@ def combine(task: Task, mixture: Mixture, positions: np.ndarray, fetch: Fetch) -
             outputs = task.temper(passes.outputs, temperatures[steps])
             finite = reducer.add(rows, outputs, weights[steps], steps, passes.covered)
             if plain[steps].any():
-                refuse_not_finite(positions[rows][~to_numpy(finite)[plain[steps]].all(axis=0)])
+                refuse_not_finite(positions[rows][~finite()[plain[steps]].all(axis=0)])
         if margin is not None:
             so_far = task.rescaled(reducer.moments()[0], mixture.scaling)
             rows, done = rows[~(to_numpy(task.margin(so_far))[rows] >= margin)], until
@@ -67,7 +66,8 @@ def refuse_not_finite(positions: np.ndarray) -> None:
     if len(positions):
         raise ValueError(
             f"The model returned NaN or infinity for input {some(positions)} (counted from 0). "
-            "Check that input for gaps or values that the model cannot take."
+            "Check that input for gaps or values that the model cannot take, and that a model of "
+            "probabilities gives none outside 0 to 1."
         )
 
 
@@ -84,7 +84,7 @@ class Ensemble:
         keeps = task.keeps_outputs or mixture.agreement_scales is not None
         # Few inputs stay after an early exit, so a batch starts with as many as one call takes.
         first = Mixture(mixture.steps[: mixture.exits[0][0]]) if mixture.exits else mixture
-        per_input = mixture.passes if keeps else min(first.passes, _PASSES_PER_CALL)
+        per_input = mixture.passes if keeps else min(first.passes, data.passes_per_call)
 
         def work(batch: Batch, fetch: Fetch) -> Outcome:
             if mixture.exits and len(data) * mixture.passes <= data.free_candidates:
@@ -108,15 +108,13 @@ class Ensemble:
         def record(batch: Batch, fetch: Fetch, view: View) -> Passes:
             outputs, covered, partly = [], [], False
             for _, passes in fetch(np.arange(len(batch)), [view]):
-                outputs.append(to_numpy(batch.condense(passes.outputs)).copy())
-                shown = np.array(True)
-                if passes.covered is not None:
-                    xp, partly = namespace(passes.outputs), True
-                    shown = to_numpy(
-                        batch.condense(xp.broadcast_to(passes.covered, passes.outputs.shape))
-                    )
-                covered.append(np.broadcast_to(shown, outputs[-1].shape))
-            return Passes(np.concatenate(outputs), np.concatenate(covered) if partly else None)
+                xp, partly = namespace(passes.outputs), partly or passes.covered is not None
+                outputs.append(batch.condense(passes.outputs))
+                shown = passes.covered
+                if shown is not None:
+                    shown = batch.condense(xp.broadcast_to(shown, passes.outputs.shape))
+                covered.append(xp.ones_like(outputs[-1], dtype=xp.bool) if shown is None else shown)
+            return Passes(xp.concat(outputs), xp.concat(covered) if partly else None)
 
         def work(batch: Batch, fetch: Fetch) -> dict[View, Passes]:
             recorded = {}
@@ -127,9 +125,14 @@ class Ensemble:
                     if view == Plain() or not is_refusal(error):
                         raise
                     errors[view] = error
-            return recorded
+            outputs = on_host([passes.outputs for passes in recorded.values()])
+            covered = all_to_numpy([passes.covered for passes in recorded.values()])
+            return {
+                view: Passes(own, shown if shown.ndim else None)
+                for view, own, shown in zip(recorded, outputs, covered, strict=True)
+            }
 
-        per_input = min(max(view.n for view in views), _PASSES_PER_CALL)
+        per_input = min(max(view.n for view in views), data.passes_per_call)
         rows, parts = zip(*self._each_batch("Trying views", data, per_input, work), strict=True)
         order = np.argsort(np.concatenate(rows), kind="stable")
         return {
@@ -193,7 +196,7 @@ class Ensemble:
 
     def _moved_back(self, batch: Batch, view: View, draw: int, output: Array) -> Passes:
         route = self._route(view, tuple(batch.values.shape[-2:]), draw)
-        output, covered = self.plan.task.moved_back(output, route)
+        output, covered = self.plan.task.moved_back(output, batch.way_back(route, output))
         return Passes(output[None], covered)
 
     def _find_route(self, view: View, size: Size, draw: int) -> Route:

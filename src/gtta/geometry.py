@@ -1,14 +1,16 @@
 """Moves of an image's last two axes, each with its way back. They run on NumPy and on torch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property, reduce
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from itertools import islice
 from operator import iadd
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, Constant, is_tensor, namespace, spread_over, take
+from gtta.arrays import Array, Constant, all_to_numpy, is_tensor, namespace, spread_over, take
 
 Size = tuple[int, int]  # height and width
 Powers = tuple[int, int]
@@ -189,6 +191,39 @@ class Located(ABC):
     def moved_back(self, route: Route) -> Self: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Pending(Located):
+    """Such an output, made of tensors that stay on their device until all passes have run."""
+
+    tensors: Sequence[Array]
+    build: Callable[..., Any]  # from their arrays
+
+    def then(self, change: Callable[[Any], Any]) -> Self:
+        return replace(self, build=lambda *arrays: change(self.build(*arrays)))
+
+    def moved_back(self, route: Route) -> Self:
+        return self.then(lambda found: found.moved_back(route))
+
+    def scaled(self, factors: np.ndarray) -> Self:
+        return self.then(lambda found: found.scaled(factors))
+
+
+def on_host(outputs: Sequence[Array]) -> list[np.ndarray]:
+    """Tensors as arrays, and arrays of objects with nothing pending, in one trip to the host."""
+    found: list[Any] = [x.copy() if x.dtype == object else x for x in all_to_numpy(outputs)]
+    pending = [
+        (own, place)
+        for own in found
+        if own.dtype == object
+        for place in np.ndindex(own.shape)
+        if isinstance(own[place], Pending)
+    ]
+    arrays = iter(all_to_numpy([x for own, place in pending for x in own[place].tensors]))
+    for own, place in pending:
+        own[place] = own[place].build(*islice(arrays, len(own[place].tensors)))
+    return found
+
+
 def resize(images: Array, size: Sequence[int], kernel: str = "linear") -> Array:
     """Of all axes after the first two. The kernel is "linear", "cubic" or "area"."""
     if tuple(images.shape[2:]) == tuple(size):
@@ -200,18 +235,26 @@ def resize(images: Array, size: Sequence[int], kernel: str = "linear") -> Array:
         smooths = kernel == "cubic" or any(np.less(size, images.shape[2:]))
         return interpolate(images, tuple(size), mode=f"bi{kernel}", antialias=smooths)
     for axis, count in enumerate(size, -len(size)):
-        length = images.shape[axis]
-        places = ((np.arange(count) + 0.5) * length / count - 0.5).clip(0, length - 1)
-        images = _Taps(places, length, length / count, kernel)(images, axis)
+        images = _resizing(images.shape[axis], count, kernel)(images, axis)
     return images
+
+
+@lru_cache(64)  # so that each crosses to a device once
+def _resizing(length: int, count: int, kernel: str) -> "_Taps":
+    places = ((np.arange(count) + 0.5) * length / count - 0.5).clip(0, length - 1)
+    return _Taps(places, length, length / count, kernel)
+
+
+@lru_cache(64)
+def _padding(length: int, before: int, after: int) -> Constant:
+    return Constant(_mirrored(np.arange(-before, length + after), length))
 
 
 def padded(images: Array, widths: Sequence[tuple[int, int]]) -> Array:
     """Mirrored edges, before and after each of the last axes."""
     for axis, (before, after) in enumerate(widths, -len(widths)):
         if before or after:
-            length = images.shape[axis]
-            places = Constant(_mirrored(np.arange(-before, length + after), length))
+            places = _padding(images.shape[axis], before, after)
             images = take(images, places.beside(images), axis)
     return images
 

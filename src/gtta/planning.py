@@ -46,6 +46,7 @@ class Planner:
     def _open(self, schema: Schema, X: Any) -> Data:
         data = schema.open(X, self.committee.needs)
         data.batch_size = self.batch_size or data.batch_size
+        data.model = self.committee.results
         return data
 
     def learn(
@@ -131,7 +132,7 @@ class Planner:
             return kind([Plain()], 1)
         if self.views is None:
             votes = all(gives.votes for gives in self.committee.gives)
-            may_move = plan.task.choices is not None or plan.schema.located
+            may_move = plan.task.choices is not None
             return kind(None, self.budget or kind.default_budget, votes, may_move)
         views = [one for view in self.named_views(plan, data) for one in view.variants()]
         budget = self.budget or 1 + sum(view.n for view in views)

@@ -75,5 +75,5 @@ class Heard:
     listener: Listener
 
     @property
-    def finite(self) -> bool:
-        return bool(self.states.isfinite().all())
+    def finite(self) -> Array:
+        return self.states.isfinite().all()

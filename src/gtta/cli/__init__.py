@@ -9,6 +9,7 @@ from gtta.cli.commands import app
 
 def main() -> None:
     warnings.formatwarning = lambda message, *where, **named: f"Warning: {message}\n"
+    warnings.filterwarnings("ignore", "Image size .* exceeds limit")  # Pillow's; we have our own
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
     items: list[Any] = []
     labels: list[Any] = []
     waiting: list[tuple[list[Any], int]] = []
-    held, are_pictures = 0, False
+    pictures: list[Picture] = []  # what is known of each, without its pixels
+    held = 0
 
     def flush() -> None:
         path = folder / f"{secrets.token_hex(8)}.bytes"
@@ -34,7 +36,9 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
         waiting.clear()
 
     for pair in units:
-        are_pictures = is_picture(pair[0])
+        if is_picture(pair[0]):
+            pair = open_picture(pair[0]), pair[1]
+            pictures.append(replace(pair[0], pixels=np.empty(0), source={}))
         for own, part in zip((items, labels), pair, strict=True):
             part = open_picture(part) if is_picture(part) else part
             own.append(None if part is None else to_numpy(part))
@@ -44,5 +48,5 @@ def spooled(units: Iterator[tuple[Any, Any]], folder: Path) -> tuple[list[Any], 
         if held > _SPOOL_BYTES:
             held = 0
             flush()
-    items = list(map(Picture, items)) if are_pictures else items
+    items = [replace(x, pixels=own) for x, own in zip(pictures, items, strict=False)] or items
     return items, None if all(label is None for label in labels) else labels

@@ -28,7 +28,8 @@ def write_masks(out: Path, stems: Sequence[str], prediction: Prediction) -> None
     for name, mask, doubt in maps:
         for label, layer in enumerate(mask) if mask.ndim == 3 else [("", mask)]:
             write_png(out / "masks" / str(label) / f"{name}.png", layer)
-        write_png(out / "uncertainty" / f"{name}.png", np.rint(255 * doubt).astype(np.uint8))
+        levels = doubt if doubt.dtype == np.uint8 else np.rint(255 * doubt).astype(np.uint8)
+        write_png(out / "uncertainty" / f"{name}.png", levels)
 
 
 def publish_masks(source: Path, out: Path) -> None:

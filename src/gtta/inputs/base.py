@@ -11,6 +11,7 @@ import numpy as np
 
 from gtta.arrays import Array
 from gtta.description import Needs
+from gtta.geometry import Route
 
 
 class Memo:
@@ -65,6 +66,10 @@ class Batch(Values, ABC):
     def ask(self, model: "Ask", candidates: Array) -> Any:
         """The model's result on candidates of shape (passes, inputs, ...), pass after pass."""
 
+    def way_back(self, route: Route, outputs: Array) -> Route:
+        """The route that these outputs must undo, where the inputs took the given one."""
+        return route
+
     def in_own_order(self, outputs: Array) -> Array:
         """Outputs for each pixel, with their axes in the order of the user's input."""
         return outputs
@@ -81,7 +86,9 @@ class Data(ABC):
     labels: Any = None  # where X carries its own, as a DataLoader does
     picks: np.ndarray | None = None  # for each input, the pixels that `condense` keeps
     batch_size: int  # the default number of candidates in one call of the model
+    passes_per_call = 4  # with many inputs; fewer inputs get more passes into each call
     free_candidates = 0  # so many add less to a call of the model than a second call would cost
+    model: Callable[[Batch, Array], list[Any]]  # each model's result on a batch's candidates
     shard_sizes = (16, 128)  # of a teacher's pass: at first, and at most
 
     @abstractmethod
@@ -236,6 +243,7 @@ class InputOptions:
     layout: str | None = None
     tile: tuple[int, ...] | None = None
     overlap: float = 0.25
+    own_size: bool = False  # maps stay at the size that the model gives them
 
 
 Ask = Callable[[Any, int], Any]  # calls a model on an input that holds so many candidates

@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, Constant, is_tensor, like, namespace, objects, take, to_numpy
+from gtta.arrays import (
+    Array,
+    Constant,
+    is_on_device,
+    is_tensor,
+    like,
+    namespace,
+    objects,
+    present_device,
+    take,
+    to_numpy,
+)
 from gtta.description import Needs
 from gtta.errors import some
 from gtta.geometry import Route, Size, resize
@@ -37,7 +48,9 @@ class Images(Data):
         self.map_sizes: dict[tuple[int, ...], tuple[int, ...]] = {}  # by the image's size
         first: Any = next((item for item in items[:1] if is_tensor(item)), np.zeros(1))
         example = self._floats([first.detach()[:0]] if is_tensor(first) else [first])
-        room = 1 if str(example.device) == "cpu" else 16
+        room = 16 if is_on_device(example) else 1
+        if is_on_device(example):  # it waits once for each batch, so a batch fills a call by itself
+            self.passes_per_call = 1
         numbers = max(schema.shape[0], schema.outputs_per_pixel / 4) * np.prod(schema.shape[1:])
         most = _CALL_SCENES if schema.finds else _CALL_IMAGES
         self.batch_size = int(np.clip(room * _CALL_NUMBERS // numbers, 1, room * most))
@@ -162,7 +175,7 @@ class Images(Data):
         elif not is_tensor(values):
             import torch
 
-            device = "cpu" if self.place else _if_present(self.schema.device)
+            device = "cpu" if self.place else present_device(self.schema.device)
             is_double = exact and not device.startswith("mps")
             values = torch.from_numpy(values.astype("f8" if is_double else "f4")).to(device)
         if self.place:
@@ -270,17 +283,9 @@ class Frames(Batch):
         picks = self.picks
         if picks is None:
             picks = np.random.default_rng(0).integers(pixels.shape[-1], size=(1, _PICKS))
-        indices = Constant(np.broadcast_to(picks, (len(self), picks.shape[1]))).beside(pixels)
+        every = Constant(np.broadcast_to(picks, (len(self), picks.shape[1])))
+        indices = self.memo((pixels.shape[-1], picks.shape), lambda: every).beside(pixels)
         return xp.stack([take(pixels[:, row], own, -1) for row, own in enumerate(indices)], axis=1)
-
-
-def _if_present(device: str) -> str:
-    """A plan may have been made on a machine with another accelerator."""
-    import torch
-
-    place = torch.device(device)
-    backend = getattr(torch, place.type, None)
-    return device if not backend or (place.index or 0) < backend.device_count() else "cpu"
 
 
 def _own_size(schema: "ImageSchema", size: Sequence[int]) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gtta import limits
 from gtta.errors import BrokenFile, require
+from gtta.inputs.turns import Turn
 
 SUFFIXES = {
     *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm"),
@@ -182,8 +183,4 @@ def _check_size(pixels: int, bands: int, frames: int) -> None:
 
 def _upright(numbers: np.ndarray, orientation: Any) -> np.ndarray:
     """By the tag that EXIF and TIFF share."""
-    if orientation in (5, 6, 7, 8):
-        numbers = numbers.swapaxes(0, 1)
-    down = -1 if orientation in (3, 4, 7, 8) else 1
-    across = -1 if orientation in (2, 3, 6, 7) else 1
-    return numbers[::down, ::across]
+    return Turn.of_exif(orientation).pixels(numbers)

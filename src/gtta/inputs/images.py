@@ -77,6 +77,7 @@ class ImageSchema(Schema):
             tried.add(schema.shape[0])
             tile = _standard_tile(options.tile, schema.layout)
             schema = replace(schema, tile=tile, overlap=options.overlap)
+            schema = replace(schema, own_size=options.own_size)
             frames = next(schema.open(sample[:1], needs).sample(1, 0).batches(1))
             try:
                 result = call(frames)[0]

@@ -94,7 +94,9 @@ def in_parts(stream: Iterable[_Item], numbers_in: Callable[[_Item], int]) -> Ite
     part, numbers = [], 0
     for item in stream:
         part.append(item)
-        if (numbers := numbers + numbers_in(item)) > _PART_NUMBERS:
+        numbers += numbers_in(item)
+        del item  # or a very large one would stay while the next is read
+        if numbers > _PART_NUMBERS:
             yield part
             part, numbers = [], 0
     yield from [part] if part else []

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from gtta.arrays import Array
+from gtta.errors import is_refusal
 from gtta.geometry import Powers, Window, resize
 
 _ZOOM, _DENSITY = 1.5, -2
@@ -37,8 +38,10 @@ def zoom_powers(samples: Iterable[tuple[Array, Callable[[Array], np.ndarray]]]) 
             doubled = Window(size, (0, 0), size, (2 * size[0], 2 * size[1])).apply(images)
             try:
                 larger = maps_of(doubled)
-            except Exception:  # a network of one size, for which no view will change that
-                continue
+            except Exception as error:
+                if not is_refusal(error):
+                    raise
+                continue  # a network of one size, for which no view will change that
             resized += [(_level(plain), _level(larger))] * (larger.size > plain.size)
     power = _power(zoomed, _ZOOM) or 0
     return power, power if (other := _power(resized, 2)) is None else other

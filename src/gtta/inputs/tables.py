@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gtta import limits
+from gtta.arrays import is_on_device, is_tensor, present_device
 from gtta.description import Needs
 from gtta.errors import is_refusal
 from gtta.inputs.base import Ask, Batch, Call, Data, InputOptions, Schema, sample_rows
@@ -30,6 +31,7 @@ class TableSchema(Schema):
     container: str
     columns: tuple[Column, ...]
     single_precision: bool = False
+    device: str = "cpu"  # of the tensors that the model was given
 
     @staticmethod
     def accepts(X: Any, needs: Needs, options: InputOptions) -> bool:
@@ -37,13 +39,14 @@ class TableSchema(Schema):
 
     @classmethod
     def learn(cls, X: Any, needs: Needs, options: InputOptions, call: Call) -> Self:
-        given, table = unpack(gather(X)[0])
+        given, table = unpack(X := gather(X)[0])
+        device = str(X.device) if is_on_device(X) else "cpu"
         _check_size(given, table, None if given.named and needs.columns else needs.width)
         frame = _as_trained(given.to_pandas(table), given.named, needs)
         columns = describe_columns(frame, needs, options.keep)
         floats = {dtype for dtype in frame.dtypes if dtype.kind == "f"}
         single = given.named and floats == {np.dtype(np.float32)}
-        schema = cls(_container_for(given, needs), tuple(columns), single)
+        schema = cls(_container_for(given, needs), tuple(columns), single, device)
         sample = given.from_pandas(frame.iloc[sample_rows(len(frame), 64, 0)])
         try:
             return schema._adapted(frame, sample, needs, call)
@@ -217,12 +220,14 @@ class TableSchema(Schema):
         for column in saved["columns"]:
             if column["missing"] is None:
                 del column["missing"]
-        return saved
+        return {key: x for key, x in saved.items() if (key, x) != ("device", "cpu")}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**column) for column in saved["columns"])
-        return cls(saved["container"], columns, saved["single_precision"])
+        return cls(
+            saved["container"], columns, saved["single_precision"], saved.get("device", "cpu")
+        )
 
 
 class Rows(Batch, Data):
@@ -298,7 +303,13 @@ class Rows(Batch, Data):
         return candidates
 
     def ask(self, model: Ask, candidates: np.ndarray) -> Any:
-        return model(self._table_of(candidates), len(candidates) * len(self))
+        table = self._table_of(candidates)
+        if is_tensor(table) and (device := present_device(self.schema.device)) != "cpu":
+            lacks_doubles = device.startswith("mps") and table.dtype.itemsize == 8
+            table = (table.float() if lacks_doubles and table.is_floating_point() else table).to(
+                device
+            )
+        return model(table, len(candidates) * len(self))
 
     def _table_of(self, candidates: np.ndarray) -> Any:
         (passes, rows, width), own = candidates.shape, self.values

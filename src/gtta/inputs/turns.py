@@ -37,10 +37,9 @@ class Turn:
         return size[::-1] if self.transposes else size
 
     def pixels(self, pixels: np.ndarray) -> np.ndarray:
+        """A view of them, which takes no memory."""
         pixels = pixels.swapaxes(0, 1) if self.transposes else pixels
-        return np.ascontiguousarray(
-            pixels[:: -1 if self.flips else 1, :: -1 if self.mirrors else 1]
-        )
+        return pixels[:: -1 if self.flips else 1, :: -1 if self.mirrors else 1]
 
     def boxes(self, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
         """Rows of (left, top, right, bottom), in a picture of that height and width."""

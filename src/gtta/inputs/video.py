@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gtta import limits
 from gtta.errors import BrokenFile, check_count, require
 from gtta.inputs.accounts import were
@@ -31,7 +33,9 @@ class Frame:
         pixels = raw.to_ndarray(format="rgb48le" if is_deep else "rgb24", width=width)
         matrix = raw.side_data.get("DISPLAYMATRIX")
         turn = Turn() if matrix is None else Turn.of_display_matrix(bytes(matrix))
-        return Picture(turn.pixels(pixels), {"frame": self.number, "time": self.time})
+        return Picture(
+            np.ascontiguousarray(turn.pixels(pixels)), {"frame": self.number, "time": self.time}
+        )
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from gtta.counting.instances import check_ids, count_instances, is_black_and_whi
 from gtta.description import Gives, Needs, Preparation
 from gtta.errors import check_count, require
 from gtta.files.bundles import COUNTER_FILE, read_bundle, write_bundle
-from gtta.geometry import padded, resize
+from gtta.geometry import Pending, on_host, padded, resize
 from gtta.inputs.images import as_items
 from gtta.inputs.loaders import one_by_one
 from gtta.inputs.pictures import Conversion, Picture, open_picture, prepare
@@ -132,8 +133,10 @@ class SegCount(Adapter):
     def __call__(self, X: Any) -> Any:
         size = tuple(X.shape[-2:])
         maps = self._logits(resize(X, scaled_size(size, self.scale_))).sigmoid()
-        maps = maps if has_gradient(maps) else to_numpy(maps)
-        return objects(CoreMap(x, size, self.rule_, self.scale_, self.erosion) for x in maps)
+        build = partial(
+            CoreMap, size=size, rule=self.rule_, scale=self.scale_, erosion=self.erosion
+        )
+        return objects(build(x) if has_gradient(x) else Pending([x], build) for x in maps)
 
     @staticmethod
     def formats(model: Any) -> dict[str, Save]:
@@ -257,7 +260,7 @@ class SegCount(Adapter):
     def _chances(self, item: Any) -> np.ndarray:
         assert self.needs.place
         images = require("torch", "images").from_numpy(prepare(item, self.conversion_)[None])
-        return self(self.needs.place(images))[0].chances
+        return on_host([self(self.needs.place(images))])[0][0].chances
 
     def _outside_crowds(self, pair: tuple[Any, Any]) -> np.ndarray:
         image, ids = _opened(pair)

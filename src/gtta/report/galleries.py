@@ -82,7 +82,10 @@ def fixed_and_broken(evidence: "Evidence") -> Figure:
         return _fixed_pixels(evidence)
     before, after = (evidence.outcome(x).mean for x in (Mixture(), evidence.plan.mixture))
     if evidence.plan.schema.kind == "image" and evidence.tta.value.ndim == 1 and before.ndim == 2:
-        was, now = ((decisions(x) * evidence.targets).sum(axis=1) > 0 for x in (before, after))
+        threshold = evidence.plan.task.objective.threshold
+        was, now = (
+            (decisions(x, threshold) * evidence.targets).sum(axis=1) > 0 for x in (before, after)
+        )
         fixed, broken = np.flatnonzero(now & ~was), np.flatnonzero(was & ~now)
         if len(fixed) + len(broken):
             return _fixed_labels(evidence, fixed, broken)

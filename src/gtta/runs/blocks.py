@@ -13,7 +13,7 @@ from gtta.prediction import Prediction
 
 
 def segment_by_blocks(tta: GTTA, schema: ImageSchema, pictures: list[Picture]) -> Prediction:
-    """The masks and their uncertainty. Of a large picture, `mean` and `std` are not kept."""
+    """Of a large picture, no `mean` or `std` is kept, and its uncertainty is in bytes."""
     if all(schema.block(x.shape[:2]) == list(x.shape[:2]) for x in pictures):
         return tta.predict(pictures)
     masks, doubts, means, passes = zip(*(_by_blocks(tta, schema, x) for x in pictures), strict=True)
@@ -26,14 +26,14 @@ def _by_blocks(tta: GTTA, schema: ImageSchema, picture: Picture) -> tuple[Any, .
     size, block = picture.shape[:2], schema.block(picture.shape[:2])
     overlap = schema.overlap * max(np.divide(schema.tile[-2:], block))  # as much as two tiles have
     mask: Any = None
-    doubt, total, passes = np.empty(size, np.float16), 0.0, 0
+    doubt, total, passes = np.empty(size, np.uint8), 0.0, 0
     for whole, within, place in grid(size, block, overlap):
         found = tta.predict([replace(picture, pixels=picture.pixels[whole])])
         value, own = found.value[0], found.details["uncertainty_map"][0][within]
         if mask is None:
             mask = np.empty((*value.shape[:-2], *size), value.dtype)
         mask[..., *place] = value[..., *within]
-        doubt[place] = np.rint(255 * own) / 255  # the levels of its file, which halves can hold
+        doubt[place] = np.rint(255 * own)
         total += float(found.uncertainty[0]) * own.size
         passes = max(passes, found.passes[0])
     return mask, doubt, np.float32(total / doubt.size), passes

@@ -12,6 +12,7 @@ import pandas as pd
 
 from gtta import progress
 from gtta.api import GTTA
+from gtta.description import Preparation
 from gtta.errors import BrokenFile, some
 from gtta.files.cells import Field
 from gtta.files.coco import Coco
@@ -20,7 +21,7 @@ from gtta.files.image_labels import as_classes, folder_labels, mask_labels, tabl
 from gtta.files.masks import check_folder
 from gtta.inputs.accounts import were
 from gtta.inputs.base import sample_rows
-from gtta.inputs.pictures import open_picture, read_mask
+from gtta.inputs.pictures import open_picture, open_usable, read_mask
 from gtta.inputs.video import Video, as_videos
 from gtta.jobs import Shard, in_shards, spans
 from gtta.report import Report
@@ -33,8 +34,15 @@ _SHARD_IMAGES = (16, 256)
 
 
 class ImageInput:
-    def __init__(self, path: Path, sources: Sources, task: str | None = None) -> None:
-        """`task` is what the model says that it does."""
+    def __init__(
+        self,
+        path: Path,
+        sources: Sources,
+        task: str | None = None,
+        preparation: Preparation | None = None,
+    ) -> None:
+        """`task` and `preparation` are what the model says that it does, and takes."""
+        self.preparation = preparation
         self.path, self.sources, self.counts = path, sources, task == "counting"
         if sum(map(bool, (sources.labels, sources.masks, sources.annotations))) > 1:
             raise ValueError("Pass one of --labels, --masks and --annotations.")
@@ -75,7 +83,7 @@ class ImageInput:
 
     def tune(self, tta: GTTA, train: Path | None, **options: Any) -> None:
         if train:
-            source = ImageInput(train, Sources(every=self.sources.every))
+            source = ImageInput(train, Sources(every=self.sources.every), None, self.preparation)
             tta.fit(source.unlabelled(tta, _MOST_TRAINING_IMAGES))
             self.skipped += source.skipped
             self.left_out += source.left_out
@@ -237,7 +245,7 @@ class ImageInput:
                 if str(file) in skipped:
                     continue
                 try:
-                    open_picture(file)
+                    open_usable(file, self.preparation) if self.preparation else open_picture(file)
                     if masks:
                         read_mask(masks[row], colours=self.counts)
                     rows.append(row)

@@ -18,5 +18,5 @@ def open_input(
     if sources.track:
         raise ValueError("--track is for speech.")
     if is_image_input(path):
-        return ImageInput(path, sources, committee.gives[0].task)
+        return ImageInput(path, sources, committee.gives[0].task, committee.needs.preparation)
     return TableInput(path, sources, committee)

@@ -141,7 +141,7 @@ class Task(ABC):
 
     def watched_metrics(self) -> list[Metric]:
         own = [self.own_metric] * bool(self.objective.given())
-        return [self.named_metric(name) for name in (*self.watched, *own) if name in self.metrics]
+        return [self.named_metric(name) for name in (*self.watched, *own)]
 
     def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
         """The likely cause, if the plain outputs and the labels cannot belong together.

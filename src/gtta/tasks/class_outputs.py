@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from gtta.arrays import Array, is_tensor, namespace, to_numpy
+from gtta.arrays import Array, is_on_device, is_tensor, namespace, to_numpy
 
 _SLACK = 0.02  # half precision, and printed digits, can be this far from summing to 1
 
@@ -38,7 +38,9 @@ def kind_of_output(scores: np.ndarray, multilabel: bool) -> str:
     )
 
 
-def check_probabilities(scores: Array) -> None:
+def checked_probabilities(scores: Array) -> Array:
+    if is_on_device(scores):  # asking would wait for it, so a wrong one becomes NaN, which is told
+        return scores.where((scores - 0.5).abs() <= 0.5 + _SLACK, np.nan)
     if (scores.min() < -_SLACK) | (scores.max() > 1 + _SLACK):
         finite = to_numpy(scores[namespace(scores).isfinite(scores)])
         if finite.min(initial=0) < -_SLACK or finite.max(initial=0) > 1 + _SLACK:
@@ -46,6 +48,7 @@ def check_probabilities(scores: Array) -> None:
                 "The model's outputs were taken for probabilities, but some now lie outside 0 to "
                 "1. If they are logits, pass output='logits'."
             )
+    return scores
 
 
 def softmax(logits: Array, axis: int) -> Array:

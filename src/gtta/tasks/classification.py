@@ -10,7 +10,16 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import Array, is_tensor, like, namespace, spread_over, to_numpy
+from gtta.arrays import (
+    Array,
+    few_like,
+    is_on_device,
+    is_tensor,
+    like,
+    namespace,
+    spread_over,
+    to_numpy,
+)
 from gtta.conformal import Calibration, Widths
 from gtta.description import Gives
 from gtta.errors import check_choice, some
@@ -19,7 +28,13 @@ from gtta.prediction import Prediction
 from gtta.tasks import mistakes
 from gtta.tasks.base import Reader, Task, as_labels, fullest_bin, settled_objective
 from gtta.tasks.class_metrics import likeliest, metrics_for, weights_of
-from gtta.tasks.class_outputs import check_probabilities, kind_of_output, softmax, width, yes_or_no
+from gtta.tasks.class_outputs import (
+    checked_probabilities,
+    kind_of_output,
+    softmax,
+    width,
+    yes_or_no,
+)
 from gtta.tasks.metrics import GroundTruth, Metric, per_input
 from gtta.tasks.reducers import Outcome
 from gtta.tasks.scaling import Scaling
@@ -42,7 +57,9 @@ class Classification(Task):
 
     name = "classification"
     shown: ClassVar[tuple[str, ...]] = ("squared_loss", "accuracy", "roc_auc", "log_loss")
-    watched = ("recall", "precision", "roc_auc", "accuracy", "balanced_accuracy")
+    watched: ClassVar[tuple[str, ...]] = (
+        *("recall", "precision", "roc_auc", "accuracy", "balanced_accuracy"),
+    )
     temperatures = 2 ** (np.arange(-6, 17) / 4)
 
     _: KW_ONLY
@@ -149,12 +166,10 @@ class Classification(Task):
 
         def read(result: Any, example: Array) -> Array:
             if output == "labels" and not self.multilabel:
-                labels = to_numpy(result)
-                labels = labels[:, 0] if labels.shape[1:2] == (1,) else labels
-                return like(self._one_hot(labels, "The model returned"), example)
+                return self._from_labels(result, example)
             scores = like(result, example)
             if output == "probabilities":
-                check_probabilities(scores)
+                scores = checked_probabilities(scores)
             if isinstance(gives.classes, list):
                 return self._of_several_targets(scores, gives.classes)
             if self.multilabel:
@@ -169,6 +184,17 @@ class Classification(Task):
             return self._in_order(scores, gives.classes)
 
         return read
+
+    def _from_labels(self, result: Any, example: Array) -> Array:
+        stays = is_on_device(result) and is_on_device(example) and self.classes.dtype.kind in "iub"
+        labels = result if stays else to_numpy(result)
+        labels = labels[:, 0] if labels.shape[1:2] == (1,) else labels
+        if not stays:
+            return like(self._one_hot(labels, "The model returned"), example)
+        one_hot = like(
+            namespace(labels).stack([labels == x for x in self.classes.tolist()], axis=1), example
+        )
+        return one_hot / one_hot.sum(1, keepdim=True)  # NaN for a label that is no class
 
     def _of_several_targets(self, scores: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
         task = _YES_OR_NO if self.multilabel else self
@@ -229,13 +255,14 @@ class Classification(Task):
     def temper(self, outputs: Array, temperatures: np.ndarray) -> Array:
         xp = namespace(outputs)
         if self.combine == "vote":
-            classes = like(spread_over(np.arange(outputs.shape[2]), outputs.ndim - 2), outputs)
+            places = xp.arange(outputs.shape[2], device=outputs.device)
+            classes = spread_over(places, outputs.ndim - 2)
             # Adding 0 × outputs keeps a pass that was not finite from getting a vote.
             chosen = xp.argmax(self._tilted(outputs, 2, 1), axis=2, keepdims=True)
             return like(chosen == classes, outputs) + 0 * outputs
         if (temperatures == 1).all():
             return outputs
-        exponents = like(spread_over(1 / temperatures, outputs.ndim), outputs)
+        exponents = spread_over(few_like(1 / temperatures, outputs), outputs.ndim)
         # Around the threshold, so that a temperature changes no decision.
         logs = xp.log(self._tilted(xp.abs(outputs) + 1e-12, 2, 1)) * exponents
         if is_tensor(logs):

@@ -11,7 +11,7 @@ from gtta.arrays import Array, like, namespace, objects
 from gtta.conformal import Calibration, Widths
 from gtta.counting.cores import CROWD, CoreMap, target_map
 from gtta.counting.instances import check_ids, count_instances, is_black_and_white, read_instances
-from gtta.geometry import resize
+from gtta.geometry import on_host, resize
 from gtta.prediction import Prediction
 from gtta.tasks.metrics import Metric
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
@@ -90,7 +90,7 @@ class Counting(ObjectTask):
             rest = (resize(x.chances[None, None], first.chances.shape)[0, 0] for x in others)
             return replace(first, chances=sum(rest, first.chances) / len(outputs))
 
-        return objects(map(mean, *outputs))
+        return objects(map(mean, *on_host(outputs)))
 
     def fuse(self, votes: Votes) -> Any:
         views, weights = split_votes(votes)

@@ -12,6 +12,7 @@ from gtta.arrays import Array, objects, to_numpy
 from gtta.boxes import KEYS, Boxes, as_corners, class_numbers, fuse
 from gtta.description import Gives
 from gtta.errors import some
+from gtta.geometry import on_host
 from gtta.prediction import Prediction
 from gtta.tasks import box_metrics
 from gtta.tasks.base import Reader
@@ -38,6 +39,7 @@ class Detection(ObjectTask):
     shown = ("map", "map50", "map75")
     watched = shown
     teaches = False
+    keeps_outputs = False  # it does, but boxes take next to no memory
 
     _: KW_ONLY
     iou: float = 0.65
@@ -65,7 +67,7 @@ class Detection(ObjectTask):
 
     def reader(self, gives: Gives) -> Reader:
         def read(result: Any, example: Array) -> Array:
-            if not self.boxes_only and (extras := result[0].extras):
+            if not self.boxes_only and (extras := getattr(result[0], "extras", ())):
                 raise ValueError(
                     f"The detector also gives {some(extras)}, which gtta cannot fuse. To do "
                     "without, pass task=gtta.Detection(boxes_only=True), or --boxes-only."
@@ -75,7 +77,9 @@ class Detection(ObjectTask):
         return read
 
     def pooled(self, outputs: Sequence[Array]) -> Array:
-        return objects(self.fuse([(x, 1.0) for x in own]) for own in zip(*outputs, strict=True))
+        return objects(
+            self.fuse([(x, 1.0) for x in own]) for own in zip(*on_host(outputs), strict=True)
+        )
 
     def fuse(self, votes: Votes) -> Any:
         return fuse(*split_votes(votes), self.iou)

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.arrays import Array, by_row, objects
+from gtta.arrays import Array, all_to_numpy, by_row, objects
 from gtta.description import Gives
-from gtta.geometry import Route
+from gtta.geometry import Route, on_host
 from gtta.tasks.base import Reader, Task
 from gtta.tasks.reducers import Outcome, Reducer
 
@@ -74,7 +75,7 @@ class ObjectTask(Task):
 class _Listed(Reducer):
     def __init__(self, count: int, fuse: Callable[[Votes], Any]) -> None:
         super().__init__(count)
-        self.fuse, self.votes = fuse, [Votes() for _ in range(count)]
+        self.fuse, self.added = fuse, list[tuple[np.ndarray, np.ndarray, np.ndarray]]()
 
     def add(
         self,
@@ -83,18 +84,28 @@ class _Listed(Reducer):
         weights: np.ndarray,
         steps: np.ndarray,
         covered: Array,
-    ) -> Array:
+    ) -> Callable[[], np.ndarray]:
         self.passes[rows] += len(outputs)
-        finite = np.array([[output.finite for output in each] for each in outputs])
-        for draw, place in np.argwhere(finite):
-            self.votes[rows[place]].append((outputs[draw, place], float(weights[draw])))
-        return finite
+        self.added.append((rows, outputs, weights))
+        return lambda: _finite(on_host([outputs]))[0]
 
     def moments(self) -> tuple[Array, Array]:
-        return objects(self.fuse(own) if own else None for own in self.votes), np.zeros(self.count)
+        outcome = self.finish()
+        return outcome.mean, outcome.std
 
     def finish(self) -> Outcome:
-        return Outcome(*self.moments(), self.passes, self.passes - list(map(len, self.votes)))
+        votes, found = [Votes() for _ in range(self.count)], on_host([x[1] for x in self.added])
+        for (rows, _, weights), own, finite in zip(self.added, found, _finite(found), strict=True):
+            for draw, place in np.argwhere(finite):
+                votes[rows[place]].append((own[draw, place], float(weights[draw])))
+        results = objects(self.fuse(own) if own else None for own in votes)
+        failed = self.passes - list(map(len, votes))
+        return Outcome(results, np.zeros(self.count), self.passes, failed)
+
+
+def _finite(parts: Sequence[np.ndarray]) -> list[np.ndarray]:
+    flags = iter(all_to_numpy([output.finite for part in parts for output in part.flat]))
+    return [np.reshape(list(islice(flags, part.size)), part.shape) for part in parts]
 
 
 def split_votes(votes: Votes) -> tuple[list[Any], np.ndarray]:

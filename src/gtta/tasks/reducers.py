@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, like, namespace, spread_over, to_numpy
+from gtta.arrays import Array, Constant, few_like, namespace, spread_over, to_numpy
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,11 @@ class Reducer(ABC):
         weights: np.ndarray,
         steps: np.ndarray,
         covered: Array,
-    ) -> Array:
+    ) -> Callable[[], np.ndarray]:
         """Take outputs of shape (passes, rows, ...), with each pass's weight and step.
 
-        `covered`, if not None, marks the pixels that count. Returns which outputs were finite.
+        `covered`, if not None, marks the pixels that count. What it returns tells which outputs
+        were finite, and only that waits for a device.
         """
 
     @abstractmethod
@@ -61,6 +62,7 @@ class Reducer(ABC):
 
 class OfNumbers(Reducer):
     failed: Array = None
+    _rows: Constant | None = None
 
     def add(
         self,
@@ -69,24 +71,25 @@ class OfNumbers(Reducer):
         weights: np.ndarray,
         steps: np.ndarray,
         covered: Array,
-    ) -> Array:
+    ) -> Callable[[], np.ndarray]:
         xp = namespace(outputs)
-        where = slice(None) if len(rows) == self.count else rows
         if self.failed is None:
-            self.failed = like(np.zeros(self.count), outputs)
+            self.failed = xp.zeros(self.count, dtype=outputs.dtype, device=outputs.device)
+        if self._rows is None or len(rows) != len(self._rows.array):  # inputs only ever leave
+            self._rows = Constant(rows)
+        where = slice(None) if len(rows) == self.count else self._rows.beside(outputs)
         # A sum is finite only if all of its terms are.
         finite = xp.isfinite(xp.einsum("pij->pi", outputs.reshape((*outputs.shape[:2], -1))))
-        self.passes[where] += len(outputs)
+        self.passes[rows] += len(outputs)
         self.failed[where] += xp.sum(~finite, axis=0)
-        counted = spread_over(finite * like(weights[:, None], outputs), outputs.ndim)
+        counted = spread_over(finite * few_like(weights, outputs)[:, None], outputs.ndim)
         counted = counted if covered is None else counted * covered
         self._add(where, xp.nan_to_num(outputs, posinf=0, neginf=0), counted, steps)
-        return finite
+        return lambda: to_numpy(finite)
 
     def finish(self) -> Outcome:
-        mean, std = self.moments()
-        failed = to_numpy(self.failed).astype(np.int64)
-        return Outcome(to_numpy(mean), to_numpy(std), self.passes, failed)
+        mean, std, failed = map(to_numpy, (*self.moments(), self.failed))
+        return Outcome(mean, std, self.passes, failed.astype(np.int64))
 
     @abstractmethod
     def _add(
@@ -113,7 +116,9 @@ class RunningMean(OfNumbers):
         if (
             shape := np.broadcast_shapes(self.weight.shape[1:], weights.shape[2:])
         ) != self.weight.shape[1:]:
-            self.weight = self.weight + like(np.zeros(shape), self.weight)  # one for each pixel now
+            self.weight = self.weight + xp.zeros(
+                shape, dtype=weights.dtype, device=weights.device
+            )  # one for each pixel now
         for total, terms in (
             (self.weight, weights),
             (self.sum, weighted),
@@ -139,17 +144,20 @@ class Kept(OfNumbers):
     ) -> None:
         super().__init__(count)
         self.median, self.choice = median, choice
-        self.parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.parts: list[tuple[Array, Array, np.ndarray]] = []
 
     def _add(
         self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
     ) -> None:
-        all_outputs, all_weights = np.zeros((2, len(outputs), self.count, *outputs.shape[2:]))
-        all_outputs[:, where], all_weights[:, where] = to_numpy(outputs), to_numpy(weights)
+        shape = (2, len(outputs), self.count, *outputs.shape[2:])
+        both = namespace(outputs).zeros(shape, dtype=outputs.dtype, device=outputs.device)
+        all_outputs, all_weights = both
+        all_outputs[:, where], all_weights[:, where] = outputs, weights
         self.parts.append((all_outputs, all_weights, steps))
 
     def moments(self) -> tuple[Array, Array]:
-        outputs, weights, steps = map(np.concatenate, zip(*self.parts, strict=True))
+        columns = (namespace(own[0]).concat(own) for own in zip(*self.parts, strict=True))
+        outputs, weights, steps = (to_numpy(x).astype(float) for x in columns)
         if self.choice:
             agreement, scales = self.choice
             scores = [agreement(outputs[steps == i]) * scale for i, scale in enumerate(scales)]

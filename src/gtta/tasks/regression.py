@@ -80,6 +80,10 @@ class Regression(Task):
             return None
         return mistakes.of_scale(truth.targets, outputs, usual, self.objective.quantiles)
 
+    @property
+    def input_options(self) -> dict[str, Any]:
+        return {"own_size": True}
+
     def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is regression.")

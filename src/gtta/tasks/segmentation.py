@@ -30,6 +30,7 @@ class Segmentation(Classification):
         *("squared_loss", "iou", "dice", "f1", "precision", "recall"),
         *("best_iou", "best_f1", "best_precision", "best_recall"),
     )
+    watched = ("iou", "dice", "precision", "recall")
     dense = (True,)
 
     _: KW_ONLY

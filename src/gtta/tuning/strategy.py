@@ -18,7 +18,8 @@ class Strategy(ABC):
     named: Sequence[View] | None  # the user's views, which take the place of the strategy's own
     budget: int
     model_votes: bool = False
-    # Whether moving pixels is known to keep the answer. A number may be a position in the image.
+    # Whether moving pixels is known to keep the answer. A number may be a position, and a
+    # density loses what is moved out of sight.
     may_move: bool = True
 
     default_budget: ClassVar[int]
