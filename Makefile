@@ -1,7 +1,7 @@
 # Each target builds the environment that it needs, in a folder named .venv or like it.
 PYTHON ?= python3
 
-.PHONY: demo fuzz test test-oldest
+.PHONY: demo fuzz gpu-check test test-oldest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/gtta demo
@@ -11,6 +11,14 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	OMP_NUM_THREADS=1 .venv/bin/pytest -n auto --maxprocesses 4
+
+# The CUDA tests, and our time over the bare model's. It installs and downloads nothing, so it needs
+# the "dev" extra in .venv, or else in the Python at hand.
+gpu-check: RUN = HF_HUB_OFFLINE=1 PYTHONPATH=src $(firstword $(wildcard .venv/bin/python) $(PYTHON))
+gpu-check:
+	$(RUN) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'There is no GPU.')"
+	$(RUN) -m pytest -m cuda tests/test_devices.py tests/test_image_devices.py
+	$(RUN) benchmarks/gpu.py
 
 # Feeds broken files to our parsers, for so many seconds each. It keeps the inputs that fail.
 FUZZ_SECONDS ?= 60

@@ -4,10 +4,12 @@ import copy
 import warnings
 from collections.abc import Callable
 
+import numpy as np
 import torch
 import ttach
 from monai import transforms
 from monai.data import MetaTensor, TestTimeAugmentation
+from table_peers import fit_scaling
 from torch import nn
 
 Predict = Callable[[torch.Tensor], torch.Tensor]  # images to probabilities
@@ -28,6 +30,13 @@ def plain(net: nn.Module) -> Predict:
 
 def squared_loss(soft: torch.Tensor, y: torch.Tensor) -> float:
     return float((soft.square().sum(1) - 2 * soft.gather(1, y[:, None])[:, 0]).mean() + 1)
+
+
+def with_scaling(net: nn.Module, X: torch.Tensor, y: torch.Tensor) -> Predict:
+    """One pass, with the best temperature and bias for each class."""
+    soft = plain(net)(X).double().numpy()
+    scaled = fit_scaling(soft, np.eye(soft.shape[1])[y.numpy()])
+    return lambda X: torch.from_numpy(scaled(plain(net)(X).double().numpy()))
 
 
 def best_ttach(net: nn.Module, X: torch.Tensor, y: torch.Tensor) -> tuple[str, Predict]:

@@ -25,7 +25,7 @@ SETS = {
     "nuclei": ["cnn"],
 }
 OURS = ["untuned", "no labels", "tuned"]
-METHODS = ["plain", "ttach", "monai", "batch norm", *OURS, "tuned, 4"]
+METHODS = ["plain", "ttach", "monai", "batch norm", "one pass", *OURS, "tuned, 4"]
 DAMAGED_TEST = 400  # images; damage has large effects, which need fewer to show
 
 
@@ -92,6 +92,8 @@ def score_methods(
         add("ttach", *peers.best_ttach(net, X_val, y_val)[::-1])
         if adapted := peers.with_new_batch_norm(net, X_val):
             add("batch norm", adapted)
+        if y.ndim == 1:
+            add("one pass", peers.with_scaling(net, X_val, y_val))
     if "monai" in options.only:
         add("monai", *peers.best_monai(net, X_val, y_val, seed)[::-1])
     if "ours" in options.only:

@@ -26,11 +26,16 @@ def fit_scaling(probabilities: np.ndarray, targets: np.ndarray) -> Callable[...,
     def scaled(x: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return softmax(np.log(np.maximum(outputs, 1e-12)) * np.exp(-x[0]) + x[1:], axis=1)
 
-    def loss(x: np.ndarray) -> float:  # the penalty keeps a rare class's bias from running away
-        return squared_loss(scaled(x, probabilities), targets) * len(targets) + x[1:] @ x[1:]
+    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The penalty keeps a rare class's bias from running away."""
+        chances, logs = scaled(x, probabilities), np.log(np.maximum(probabilities, 1e-12))
+        errors = chances - targets
+        slopes = 2 * chances * (errors - (chances * errors).sum(axis=1, keepdims=True))
+        gradient = np.append(-(slopes * logs).sum() * np.exp(-x[0]), slopes.sum(axis=0) + 2 * x[1:])
+        return (errors**2).sum() + x[1:] @ x[1:], gradient
 
     bounds = [(-1.5, 3), *[(None, None)] * targets.shape[1]]
-    return partial(scaled, minimize(loss, np.zeros(len(bounds)), bounds=bounds).x)
+    return partial(scaled, minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x)
 
 
 def tuned_paper(model: Any, X_train: Any, X: Any, targets: np.ndarray) -> GTTA:

@@ -5,6 +5,7 @@ from copy import deepcopy
 import counting
 import detection
 import distill
+import gpu
 import images
 import pandas as pd
 import paper
@@ -40,6 +41,14 @@ def test_uncertainty(tmp_path):
     runs = pd.read_csv(tmp_path / "uncertainty.csv")
     assert set(runs.task) == {"classification", "regression", "segmentation"}
     assert runs.coverage.between(80, 100).all()
+
+
+def test_gpu(capsys):
+    gpu.main(["--quick"])
+    lines = capsys.readouterr().out.splitlines()[-6:]
+    assert [line.split()[0] for line in lines if float(line.split()[-1]) > 0] == [
+        *("table", "classification", "segmentation", "detection", "counting", "speech"),
+    ]
 
 
 def quickly(benchmark, folder, options=""):
