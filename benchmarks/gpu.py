@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import timm
 import torch
+import transformers as hf
 import untrained
 from common import best_times, show
 from torchvision.models import detection, segmentation
@@ -72,16 +73,10 @@ def overhead(tta: GTTA, X: Any, network: torch.nn.Module) -> dict[str, float]:
     def bare() -> None:
         for inputs in calls:
             if is_whisper:  # each view is transcribed on its own
-                states = first(inputs)
-                prompt = torch.full((len(inputs), 1), network.config.decoder_start_token_id)
-                past = None
-                for _ in range(network.config.max_target_positions - 2):
-                    step = network(
-                        encoder_outputs=states,
-                        decoder_input_ids=prompt.to(inputs.device),
-                        past_key_values=past,
-                    )
-                    prompt, past = step.logits.argmax(-1), step.past_key_values
+                tokens = network.config.max_target_positions - 2
+                hf.GenerationMixin.generate(
+                    network, inputs, min_new_tokens=tokens, max_new_tokens=tokens
+                )
             else:
                 network(inputs)
         if torch.cuda.is_available():

@@ -23,6 +23,7 @@ from speed_jobs import JOBS, Inputs, Job
 
 from gtta import GTTA, GTTAClassifier, GTTARegressor, load_model
 from gtta.cli.commands import app
+from gtta.cli.common import REFUSED
 from gtta.distillation import stage as distilling
 from gtta.distillation import students
 from gtta.models.sklearn import Estimator
@@ -94,7 +95,8 @@ def commands(job: Job, spec: str, train: Inputs, tuning: Inputs, test: Inputs) -
 def in_process(line: str) -> Callable[[], Any]:
     def run() -> None:
         with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")):
-            assert not app(line.split(), standalone_mode=False), line
+            code = app(line.split(), standalone_mode=False)
+        assert code in (None, 0, REFUSED), line  # a student of one epoch may be no better
         for path in (*Path().glob("out*"), *Path().glob("student*")):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 

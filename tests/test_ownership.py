@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 from sklearn.linear_model import LinearRegression
 
 from gtta import GTTA, load_model, views
+from gtta.errors import GTTAWarning
 from gtta.cli.commands import app
 from gtta.files.atomic import writing_folder, writing_own
 from gtta.files.ownership import scratch
@@ -101,9 +102,11 @@ def test_a_student_in_its_jobs_folder_stays(regression, tmp_path):
 def test_a_student_with_the_name_of_its_checkpoint_stays(regression, tmp_path, monkeypatch):
     monkeypatch.setattr("gtta.models.training.SAVE_EVERY", 0)
     X = torch.tensor(regression[0][0][:40], dtype=torch.float32)
-    tta = GTTA(torch.nn.Linear(6, 1), "regression", views=views.Feature(n=2)).fit(X)
+    torch.manual_seed(0)
+    model = torch.nn.Linear(6, 1)
+    tta = GTTA(model, "regression", views=views.Clip(0.3)).fit(X)
     out = tmp_path / "run/student.safetensors"
-    student = tta.distill(X, epochs=1, folder=out.parent, out=out)
+    student = tta.distill(X, epochs=5, folder=out.parent, out=out)
     assert list(out.parent.iterdir()) == [out]
     assert torch.equal(load_file(out)["weight"], student.weight)
 
@@ -214,9 +217,10 @@ def test_a_segmenter_that_changed_unseen_does_not_resume(cli, images):
 
 def test_a_model_that_answers_at_random_resumes(cli, table):
     state["noise"] = 0.1
-    GTTA(price, "regression", budget=1).fit(pd.read_csv("in.csv")[:99]).save("plan.gtta")
-    stopped(cli, TABLE, 2000)
-    cli(*TABLE)
+    with pytest.warns(GTTAWarning, match="answers them at random"):
+        GTTA(price, "regression", budget=1).fit(pd.read_csv("in.csv")[:99]).save("plan.gtta")
+        stopped(cli, TABLE, 2000)
+        cli(*TABLE)
     assert len(pd.read_csv("out.csv")) == 4000
 
 

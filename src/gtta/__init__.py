@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from gtta.report import Report
     from gtta.tasks import Classification, Counting, Detection, Regression, Segmentation, Speech
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "GTTA",
     "Classification",

@@ -100,7 +100,7 @@ def _from_pillow(image: Any) -> Raster:
         swatch.putdata(range(256))
         palette = np.asarray(swatch.convert("RGBA"))[0]
     elif image.has_transparency_data and mode[0] not in "IF":
-        mode = "RGBA"
+        mode = "LA" if mode[0] in "1L" else "RGBA"
     elif mode[0] not in "1LIF" or mode == "LAB":
         mode = "RGB"
     # In strips, since Pillow makes two more copies of whatever it hands over.
@@ -111,7 +111,7 @@ def _from_pillow(image: Any) -> Raster:
         if not top:
             numbers = np.empty((image.height, *part.shape[1:]), part.dtype.newbyteorder("="))
         numbers[top : top + step] = part.view(np.uint8) > 0 if mode == "1" else part
-    return Raster(_upright(numbers, orientation), palette, alpha=mode == "RGBA")
+    return Raster(_upright(numbers, orientation), palette, alpha=mode in ("LA", "RGBA"))
 
 
 def _read_tiff(file: BinaryIO) -> Raster:
