@@ -18,8 +18,8 @@ from safetensors.torch import load_file
 from sklearn.linear_model import LinearRegression
 
 from gtta import GTTA, load_model, views
-from gtta.errors import GTTAWarning
 from gtta.cli.commands import app
+from gtta.errors import GTTAWarning
 from gtta.files.atomic import writing_folder, writing_own
 from gtta.files.ownership import scratch
 from gtta.jobs import Job, files_digest, run_shard

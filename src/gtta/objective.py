@@ -35,7 +35,9 @@ class Objective:
         link: "log", "log1p", "sqrt" or a function, for a model that was trained on targets so
             transformed, and gives its outputs transformed back.
         class_weights: "balanced", a weight for each class in order, or a dict of them by label.
-        threshold: The probability from which a binary classifier answers with its second class.
+        threshold: The probability from which a binary classifier answers with its positive class.
+        positive: The label of that class, which recall, precision and F1 are of. By default the
+            second.
         monotone: The columns in which the output only rises or only falls.
         missing: The number that marks a missing value, or a dict of them by column.
     """
@@ -48,6 +50,7 @@ class Objective:
     link: str | Callable[[np.ndarray], np.ndarray] | None = None
     class_weights: Any = field(default=None, hash=False)
     threshold: float | None = None
+    positive: Any = None
     monotone: Any = None
     missing: Any = field(default=None, hash=False)
 
@@ -64,6 +67,8 @@ class Objective:
             if isinstance(columns, Mapping):  # of signs, as the boosters take them
                 columns = [column for column, sign in columns.items() if sign]
             object.__setattr__(self, "monotone", tuple(columns))
+        if isinstance(self.positive, np.generic):
+            object.__setattr__(self, "positive", self.positive.item())
         if isinstance(self.class_weights, list | np.ndarray):
             object.__setattr__(self, "class_weights", tuple(map(float, self.class_weights)))
 
@@ -126,7 +131,7 @@ class Objective:
                 found[name] = own
             elif name in ("threshold", "delta") and None not in each:  # as fold models differ
                 found[name] = float(np.mean(each))
-            elif name == "class_weights" and all(type(x) is type(own) for x in each):
+            elif name == "class_weights" and all(each):  # which each library spells its own way
                 found[name] = own
         losses = {part._loss_in_words() for part in parts}
         if len(losses) > 1 and {part.loss for part in parts} != {"huber"}:
@@ -149,7 +154,7 @@ class Objective:
 
     @property
     def predicts_mean(self) -> bool:
-        return self.loss in MEAN_LOSSES and self.link is None
+        return self.loss in MEAN_LOSSES and self.link is None and not self.class_weights
 
     def _loss_in_words(self) -> str:
         if self.loss not in LOSSES:
@@ -170,6 +175,8 @@ class Objective:
             parts.append(f"{self.class_weights} class weights")
         if self.threshold is not None:
             parts.append(f"a threshold of {self.threshold:.3g}")
+        if self.positive is not None:
+            parts.append(f"{self.positive!r} as the positive class")
         return ", with ".join(filter(None, (parts[0], " and ".join(parts[1:]))))
 
     def to_dict(self) -> dict[str, Any]:

@@ -55,6 +55,7 @@ def tune(
     link: o.Link = None,
     class_weight: o.ClassWeights = None,
     threshold: o.Threshold = None,
+    positive: o.Positive = None,
     monotone: o.Monotone = None,
     missing: o.Missing = None,
     budget: o.Budget = None,
@@ -104,6 +105,7 @@ def tune(
         class_weight,
         link=link,
         threshold=threshold,
+        positive=positive,
         monotone=monotone or None,
         missing=missing,
     )

@@ -79,7 +79,8 @@ Link = Annotated[Text, Option(help="log, log1p or sqrt, if it learned the target
 ClassWeights = Annotated[
     Names, Option(metavar="LABEL=WEIGHT", help="Of its training, or the word balanced.")
 ]
-Threshold = Annotated[float | None, Option(help="The probability that means the second class.")]
+Threshold = Annotated[float | None, Option(help="The probability that means the positive class.")]
+Positive = Annotated[str | None, Option(help="The positive one of two classes, if not the second.")]
 Monotone = Annotated[
     Names, Option(metavar="COLUMN", help="A column with which its output only rises or only falls.")
 ]

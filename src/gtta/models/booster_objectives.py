@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from gtta.models.base import comes_from
 from gtta.objective import LOSSES, Objective
@@ -16,11 +17,11 @@ _LIGHTGBM = {
     **dict.fromkeys(["lambdarank", "rank_xendcg"], "ranking"),
 }
 _XGBOOST = {
-    **dict.fromkeys(["reg:squarederror", "reg:squaredlogerror", "reg:logistic"], "squared"),
+    **dict.fromkeys(["reg:squarederror", "reg:squaredlogerror"], "squared"),
     **{"reg:absoluteerror": "absolute", "reg:pseudohubererror": "huber", "binary:hinge": "squared"},
     **{"reg:quantileerror": "quantile", "count:poisson": "poisson"},
     **{"reg:gamma": "gamma", "reg:tweedie": "tweedie"},
-    **dict.fromkeys(["binary:logistic", "binary:logitraw"], "log_loss"),
+    **dict.fromkeys(["binary:logistic", "binary:logitraw", "reg:logistic"], "log_loss"),
     **dict.fromkeys(["multi:softprob", "multi:softmax"], "log_loss"),
     **dict.fromkeys(["rank:ndcg", "rank:map", "rank:pairwise"], "ranking"),
 }
@@ -105,10 +106,17 @@ def _xgboost(model: Any) -> Objective:
             "tweedie": numbers["tweedie_variance_power"][0],
         },
         link="log1p" if name == "reg:squaredlogerror" else None,
-        class_weights=_scaled(None, positive) if name.startswith("binary:") else None,
+        class_weights=_scaled(None, positive) if "logi" in name else None,
+        threshold=float(expit(0.5)) if gives_margins(model) else None,  # it compares them with 0.5
         monotone=list(xgboost_signs(booster)),
         missing=None if marker is None or np.isnan(marker) else float(marker),
     )
+
+
+def gives_margins(model: Any) -> bool:
+    """Whether its `predict_proba` has logits in the second column."""
+    is_classifier = comes_from(model, "xgboost") and hasattr(model, "predict_proba")
+    return is_classifier and model.objective == "binary:logitraw"
 
 
 def xgboost_signs(booster: Any) -> dict[int, int]:
@@ -154,6 +162,9 @@ def _catboost(model: Any) -> Objective:
     settings, (name, own) = model.get_all_params(), catboost_loss(model)
     threshold = float(dict(model.get_metadata()).get("binclass_probability_threshold", 0.5))
     signs = settings.get("monotone_constraints") or {}
+    # Its classes may be in any order, where those of other models are sorted.
+    classes, weights = np.asarray(model.classes_).tolist(), settings.get("class_weights")
+    is_reversed = len(classes) == 2 and classes != sorted(classes) and threshold == 0.5
     return _with_loss(
         _CUSTOM if name.startswith("PythonUserDefined") else _CATBOOST.get(name, name),
         {
@@ -161,7 +172,8 @@ def _catboost(model: Any) -> Objective:
             "huber": float(own.get("delta", 1)),
             "tweedie": float(own.get("variance_power", 1.5)),
         },
-        class_weights=settings.get("class_weights"),
+        class_weights=dict(zip(classes, weights or (), strict=False)) or weights,
+        positive=classes[0] if is_reversed else None,
         threshold=None if threshold == 0.5 else threshold,
         monotone=[int(place) for place, sign in signs.items() if sign],
     )

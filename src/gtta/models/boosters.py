@@ -172,6 +172,11 @@ class XGBoostBooster(Booster):
         self.missing, self.rounds = np.nan, _best_rounds(model)
 
     def told(self, stated: Objective) -> Adapter:
+        if stated.markers().keys() - {None}:
+            raise ValueError(
+                "An XGBoost booster has one `missing` for all columns. If it was trained with one, "
+                "state that number alone. If not, name the columns that have a marker in `keep`."
+            )
         other = copy(self)
         other.missing = stated.markers().get(None, self.missing)
         return other

@@ -10,6 +10,7 @@ from gtta.description import Gives, Needs
 from gtta.errors import require
 from gtta.models import boosters, sklearn_students
 from gtta.models.base import Adapter, Refitter, Save
+from gtta.models.booster_objectives import gives_margins
 from gtta.models.sklearn_objectives import objective_of, threshold_of
 from gtta.models.sklearn_parts import declared_categories, has_threshold, layers, unwrap
 from gtta.objective import Objective
@@ -28,9 +29,13 @@ class Estimator(Adapter):
         gives, self.needs = _describe_output(model), _describe_input(model)
         objective = objective_of(model, list(range(self.needs.width or 0)))
         task = "regression" if objective.loss == "ranking" else gives.task
-        self.gives = replace(gives, task=task, objective=objective)
+        self.gives_margins = gives_margins([*layers(model)][-1])
+        output = "logits" if self.gives_margins else gives.output
+        self.gives = replace(gives, task=task, output=output, objective=objective)
 
     def __call__(self, X: Any) -> Any:
+        if self.gives_margins:
+            return self.model.predict_proba(X)[:, 1]
         result = getattr(self.model, _METHODS.get(self.gives.output or "", "predict"))(X)
         # The targets of a multi-output classifier, side by side.
         return np.hstack(result) if isinstance(self.gives.classes, list) else result
@@ -39,7 +44,7 @@ class Estimator(Adapter):
         """A model with a threshold gave votes."""
         if not any(map(has_threshold, layers(self.model))):
             return None
-        other, objective = copy(self), replace(self.gives.objective, threshold=None)
+        other, objective = copy(self), replace(self.gives.objective, threshold=None, positive=None)
         other.gives = replace(self.gives, output="labels", objective=objective)
         return other
 

@@ -21,10 +21,12 @@ _BY_SETTING = {
 }
 _BY_CLASS = {
     **{"QuantileRegressor": "quantile", "HuberRegressor": "huber", "TweedieRegressor": "tweedie"},
-    **{"PoissonRegressor": "poisson", "GammaRegressor": "gamma", "RANSACRegressor": "squared"},
+    **{"PoissonRegressor": "poisson", "GammaRegressor": "gamma"},
     **dict.fromkeys(["SVR", "NuSVR"], "absolute"),
     **dict.fromkeys(["LogisticRegression", "LogisticRegressionCV", "MLPClassifier"], "log_loss"),
 }
+_BINARY_PARTS = ("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier")
+_ENCODING = ("VotingClassifier", "BaggingClassifier", "StackingClassifier", *_BINARY_PARTS)
 
 
 def objective_of(model: Any, columns: list[Hashable]) -> Objective:
@@ -40,8 +42,8 @@ def objective_of(model: Any, columns: list[Hashable]) -> Objective:
     return replace(_of(model), monotone=monotone or None, missing=missing or None)
 
 
-def threshold_of(wrapper: Any) -> tuple[float, bool]:
-    """As a probability of the second class, and whether it was set on the decision function."""
+def threshold_of(wrapper: Any) -> tuple[Objective, bool]:
+    """With the class that it is for, and whether it was set on the decision function."""
     asked = wrapper.response_method
     names = ["predict_proba", "decision_function"] if asked == "auto" else np.ravel(asked).tolist()
     on_logits = next(filter(partial(hasattr, wrapper), names)) == "decision_function"
@@ -51,8 +53,7 @@ def threshold_of(wrapper: Any) -> tuple[float, bool]:
         threshold, positive = wrapper.threshold, wrapper.pos_label
     threshold = 0.5 if isinstance(threshold, str) else expit(threshold) if on_logits else threshold
     is_first = positive is not None and positive == wrapper.classes_[0]
-    # A score at the threshold belongs to the positive class, whichever that is.
-    return float(1 - threshold + 1e-12 if is_first else threshold), on_logits
+    return Objective(threshold=float(threshold), positive=positive if is_first else None), on_logits
 
 
 def _of(model: Any) -> Objective:
@@ -61,15 +62,14 @@ def _of(model: Any) -> Objective:
     if (inner := inner_step(model)) is not None:
         found = _of(inner)
         if has_threshold(model):
-            return replace(found, threshold=threshold_of(model)[0])
-        link = hasattr(model, "regressor_") and _link(model.transformer_)
-        return replace(found, link=link) if link else found
+            return replace(found, positive=None).updated(threshold_of(model)[0])
+        return _linked(found, model.transformer_) if hasattr(model, "regressor_") else found
     if hasattr(model, "final_estimator_"):
-        return _of(model.final_estimator_)
+        return _decoded(model, _of(model.final_estimator_))
     if hasattr(model, "calibrated_classifiers_"):  # which undoes any class weights
         return Objective("log_loss" if model.method == "sigmoid" else "squared")
     if parts := list(map(_of, members(model))):
-        return _of_members(model, parts)
+        return _of_members(model, [_decoded(model, part) for part in parts])
     if not comes_from(model, "sklearn") or not any(_sklearn_classes(model)):
         return Objective()
     weights = getattr(model, "class_weight", None)
@@ -84,12 +84,24 @@ def _sklearn_classes(model: Any) -> Iterator[str]:
             yield kind.__name__
 
 
+def _decoded(model: Any, part: Objective) -> Objective:
+    """Most ensembles give their members each label's place, and not the label."""
+    if not set(_ENCODING) & set(_sklearn_classes(model)):
+        return part
+    weights, labels = part.class_weights, model.classes_.tolist()
+    if isinstance(weights, dict):
+        weights = {labels[int(place)]: weight for place, weight in weights.items()}
+    return replace(part, class_weights=weights, positive=None)
+
+
 def _of_members(model: Any, parts: list[Objective]) -> Objective:
     if not {"MultiOutputClassifier", "ClassifierChain"} & set(_sklearn_classes(model)):
-        parts = [replace(part, threshold=None) for part in parts]  # only their scores are used
-    elif len({part.threshold for part in parts}) > 1:
+        parts = [
+            replace(part, threshold=None, positive=None) for part in parts
+        ]  # only their scores are used
+    elif len({(part.threshold, part.positive) for part in parts}) > 1:
         raise ValueError("This model has another threshold for each target. Wrap each on its own.")
-    if "OneVsRestClassifier" in _sklearn_classes(model) and len(parts) > 1:
+    if set(_BINARY_PARTS) & set(_sklearn_classes(model)) and len(parts) > 1:
         # Weights of "one" and "the rest" are not the classes' own.
         parts = [replace(x, class_weights=x.class_weights and "balanced") for x in parts]
     return Objective.common(parts)
@@ -113,16 +125,22 @@ def _loss(model: Any) -> Objective:
     return Objective(loss)
 
 
-def _link(transformer: Any) -> Any:
-    """How the targets were transformed. None for a straight line, which changes no comparison."""
-    count = transformer.n_features_in_
-    grid = np.tile(np.linspace(0.1, 0.9, 5)[:, None], count)
+def _linked(inner: Objective, transformer: Any) -> Objective:
+    """The objective of a model whose targets were transformed."""
+    grid = np.tile(np.linspace(0.1, 0.9, 5)[:, None], transformer.n_features_in_)
     steps = np.diff(np.reshape(transformer.inverse_transform(grid), grid.shape), axis=0)
-    return None if np.allclose(steps, steps[0], 1e-6, 0) else partial(_transformed, transformer)
+    sign = -1 if inner.quantiles and (steps < 0).all() else 1
+    if sign < 0:  # a high quantile of the negated target is a low one of the target
+        inner = replace(inner, quantiles=np.round(1 - np.array(inner.quantiles), 12))
+    has_no_scale = inner.loss in (None, "squared", "absolute", "quantile")
+    if has_no_scale and np.allclose(steps, steps[0], 1e-6, 0):  # a straight line
+        return inner
+    return replace(inner, link=partial(_transformed, transformer, sign))
 
 
-def _transformed(transformer: Any, y: np.ndarray) -> np.ndarray:
-    return np.reshape(transformer.transform(y.reshape(-1, transformer.n_features_in_)), y.shape)
+def _transformed(transformer: Any, sign: int, y: np.ndarray) -> np.ndarray:
+    rows = y.reshape(-1, transformer.n_features_in_)
+    return sign * np.reshape(transformer.transform(rows), y.shape)
 
 
 def _monotone(step: Any) -> list[int]:

@@ -1,6 +1,8 @@
 """Looks inside scikit-learn's pipelines and wrappers."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -8,10 +10,12 @@ import numpy as np
 from gtta.models import boosters
 
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
+_SELECTORS = ("RFE", "RFECV", "SelfTrainingClassifier")  # of the columns or rows of one estimator
 # Each of their `estimators_` gets the same columns, and a chain's get more after those.
 _ENSEMBLES = (
     *("MultiOutputRegressor", "MultiOutputClassifier", "RegressorChain", "ClassifierChain"),
-    *("OneVsRestClassifier", "BaggingRegressor", "BaggingClassifier"),
+    *("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"),
+    *("BaggingRegressor", "BaggingClassifier", "AdaBoostRegressor", "AdaBoostClassifier"),
 )
 
 
@@ -19,13 +23,13 @@ def steps_with_columns(step: Any, columns: list[Hashable]) -> Iterator[tuple[Any
     """Each estimator within `step`, with the user's column behind each of its own."""
     step = unwrap(step)
     if hasattr(step, "steps"):
-        for _, part in step.steps:
-            if part not in (None, "passthrough"):
-                yield from steps_with_columns(part, columns)
-                columns = _columns_after(part, columns)
+        for part, own in zip(*_through_steps(step, columns), strict=False):
+            yield from steps_with_columns(part, own)
     elif hasattr(step, "transformers_"):
         for _, part, selection in step.transformers_:
             yield from steps_with_columns(part, _selected(step, selection, columns))
+    elif type(step).__name__ in _SELECTORS:
+        yield from steps_with_columns(step.estimator_, _columns_after(step, columns))
     else:
         yield step, columns
         parts = [part for _, part in getattr(step, "transformer_list", [])] + members(step)
@@ -39,6 +43,8 @@ def members(model: Any) -> list[Any]:
     """The fitted models of an ensemble that could hold any kind."""
     if hasattr(model, "named_estimators_"):
         return [part for part in model.named_estimators_.values() if part != "drop"]
+    if type(model).__name__ == "RANSACRegressor":
+        return [model.estimator_]
     return list(model.estimators_) if type(model).__name__ in _ENSEMBLES else []
 
 
@@ -74,14 +80,40 @@ def _selected(transformer: Any, selection: Any, columns: list[Hashable]) -> list
     return [columns[i] for i in np.ravel((places.loc if by_name else places.iloc)[selection])]
 
 
-def _columns_after(step: Any, columns: list[Hashable]) -> list[Hashable]:
-    """Which of the user's columns each output of `step` is, traced by name. None: a new one."""
-    try:
-        names = getattr(step, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
-        origins = dict(zip(names, columns, strict=True))
-        return [origins.get(name.rpartition("__")[2]) for name in step.get_feature_names_out()]
-    except (AttributeError, ValueError):
+def _through_steps(pipeline: Any, columns: list[Hashable]) -> tuple[list[Any], list[Any]]:
+    """Its steps, and the user's columns before each and after the last."""
+    parts = [part for _, part in pipeline.steps if part not in (None, "passthrough")]
+    each = [columns]
+    for part, following in zip_longest(parts, parts[1:]):
+        each.append(_columns_after(part, each[-1], getattr(following, "feature_names_in_", None)))
+    return parts, each
+
+
+def _columns_after(step: Any, columns: list[Hashable], named: Any = None) -> list[Hashable]:
+    """Which of the user's columns each output of `step` is, with None for a new one.
+
+    `named` are the outputs' names as the next step saw them, for a step that does not give them.
+    """
+    if hasattr(step := unwrap(step), "steps"):
+        return list(_through_steps(step, columns)[1][-1])
+    if hasattr(step, "transformers_"):
+        found: list[Hashable] = []
+        for name, part, selection in step.transformers_:
+            places = step.output_indices_[name]
+            if count := places.stop - places.start:
+                own = _columns_after(part, _selected(step, selection, columns))
+                found += own if len(own) == count else [None] * count
+        return found
+    if hasattr(step, "transformer_list"):
+        parts = [part for _, part in step.transformer_list if part != "drop"]
+        return [column for part in parts for column in _columns_after(part, columns)]
+    names = getattr(step, "feature_names_in_", None)
+    with suppress(AttributeError, ValueError):  # as from a step that has no names, or no state
+        named = step.get_feature_names_out()
+        names = [f"x{i}" for i in range(len(columns))] if names is None else names
+    if names is None or named is None:
         return columns  # most steps without names work on each column in place
+    return list(map(dict(zip(names, columns, strict=False)).get, named))
 
 
 def has_threshold(model: Any) -> bool:
@@ -107,7 +139,7 @@ def inner_step(model: Any) -> Any:
     """The one estimator whose outputs this one hands on, or None."""
     if (inner := _wrapped(model, fully=True)) is not None:
         return inner
-    if type(model).__name__ in ("RFE", "RFECV", "SelfTrainingClassifier"):
+    if type(model).__name__ in _SELECTORS:
         return model.estimator_
     return model.steps[-1][1] if hasattr(model, "steps") else None
 

@@ -82,7 +82,7 @@ def fixed_and_broken(evidence: "Evidence") -> Figure:
         return _fixed_pixels(evidence)
     before, after = (evidence.outcome(x).mean for x in (Mixture(), evidence.plan.mixture))
     if evidence.plan.schema.kind == "image" and evidence.tta.value.ndim == 1 and before.ndim == 2:
-        threshold = evidence.plan.task.objective.threshold
+        threshold = getattr(evidence.plan.task, "threshold", None)
         was, now = (
             (decisions(x, threshold) * evidence.targets).sum(axis=1) > 0 for x in (before, after)
         )

@@ -91,7 +91,9 @@ class Report:
         if beyond := self.beyond_temperature:
             free = Change(self.change.before, beyond.before, beyond.higher_is_better)
             biases = ", with a bias for each class," * bool(self.plan.rival.scaling)
-            text += f" A temperature alone{biases} gives {free}; the views add {beyond}."
+            lacks_bias = biases and not self.plan.mixture.scaling
+            ours = "this plan has no bias, and differs by" if lacks_bias else "the views add"
+            text += f" A temperature alone{biases} gives {free}; {ours} {beyond}."
         return text
 
     @property

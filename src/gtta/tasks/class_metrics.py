@@ -72,12 +72,12 @@ def _by_sklearn(name: str, *arguments: Any, **options: Any) -> float:
         return getattr(metrics, name)(*arguments, **options)
 
 
-def _of_ranks(label: str, name: str) -> Metric:
+def _of_ranks(label: str, name: str, positive: int) -> Metric:
     """One class against the rest, for each that some inputs have and some lack."""
 
     def score(targets: np.ndarray, outputs: np.ndarray, weights: Weights) -> float:
-        first = int(targets.shape[1] == 2)
-        true, scores = (x[:, first:].reshape(len(x), -1) for x in (targets > 0.5, outputs))
+        scored = [positive] if targets.shape[1] == 2 else slice(None)
+        true, scores = (x[:, scored].reshape(len(x), -1) for x in (targets > 0.5, outputs))
         if not (mixed := true.any(axis=0) & ~true.all(axis=0)).any():
             return np.nan
         true, scores = true[:, mixed].squeeze(), scores[:, mixed].squeeze()
@@ -89,7 +89,7 @@ def _of_ranks(label: str, name: str) -> Metric:
 def _of_decisions(
     label: str, name: str, measure: Callable[..., np.ndarray], all_classes: bool = False
 ) -> Metric:
-    """The mean over the classes that occur. Of two, only the second counts, as is the custom."""
+    """The mean over the classes that occur. Of two, only the positive counts, as is the custom."""
 
     def total(records: np.ndarray, weights: Weights = None) -> float:
         # scikit-learn's checks cost more than its sums, so each distinct pair is passed once.
@@ -109,7 +109,7 @@ def _of_decisions(
 
 @lru_cache(16)
 def metrics_for(
-    threshold: float | None = None, class_weights: ClassWeights = None
+    threshold: float | None = None, class_weights: ClassWeights = None, positive: int = 1
 ) -> dict[str, Metric]:
     def correct(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return per_input(likeliest(targets) == likeliest(outputs, threshold))
@@ -121,7 +121,7 @@ def metrics_for(
             x.reshape(len(x), -1) for x in (likeliest(targets), likeliest(outputs, threshold))
         )
         starts = count * np.arange(true.shape[1])
-        return np.stack([true + starts, chosen + starts, (true > 0) | (count != 2)], axis=1)
+        return np.stack([true + starts, chosen + starts, (true == positive) | (count != 2)], axis=1)
 
     losses = {"squared_loss": ("squared loss", _brier), "log_loss": ("log loss", _log_loss)}
     weighted = {f"weighted_{name}": _loss(*x, class_weights) for name, x in losses.items()}
@@ -129,8 +129,8 @@ def metrics_for(
         **{name: _loss(*loss) for name, loss in losses.items()},
         **(weighted if class_weights else {}),
         "accuracy": Metric("accuracy", correct, higher_is_better=True, power=1),
-        "roc_auc": _of_ranks("AUC", "roc_auc_score"),
-        "average_precision": _of_ranks("average precision", "average_precision_score"),
+        "roc_auc": _of_ranks("AUC", "roc_auc_score", positive),
+        "average_precision": _of_ranks("average precision", "average_precision_score", positive),
         "balanced_accuracy": _of_decisions("balanced accuracy", "recall_score", decided, True),
         "f1": _of_decisions("F1", "f1_score", decided),
         "recall": _of_decisions("recall", "recall_score", decided),

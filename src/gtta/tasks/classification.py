@@ -75,7 +75,14 @@ class Classification(Task):
 
     @property
     def metrics(self) -> dict[str, Metric]:
-        return metrics_for(self.objective.threshold, self.objective.class_weights)
+        positive = int(self.objective.positive is None)
+        return metrics_for(self.threshold, self.objective.class_weights, positive)
+
+    @property
+    def threshold(self) -> float | None:
+        """As a probability of the second class. A score at it belongs to the positive class."""
+        own = self.objective.threshold
+        return own if own is None or self.objective.positive is None else 1 - own + 1e-12
 
     @property
     def own_metric(self) -> str:
@@ -123,28 +130,36 @@ class Classification(Task):
         return replace(self, objective=self._for_classes(settled_objective(self, gives)))
 
     def _for_classes(self, objective: Objective) -> Objective:
-        """With a weight for each class in order, or None where they are all alike."""
+        """With a weight for each class in order. What is as by default becomes None."""
         weights, classes = objective.class_weights, self.choices.tolist()
         if objective.link or (objective.is_known and objective.loss not in _LOSSES):
             raise ValueError(f"The task is {self.name}, but the objective is {objective}.")
         if True in self.dense and (weights or objective.threshold is not None):
             raise ValueError(f"Class weights and a threshold are not for {self.name}.")
-        if objective.threshold is not None and len(classes) != 2:
-            raise ValueError(f"A threshold is for two classes, and there are {len(classes)}.")
-        if isinstance(weights, Mapping):
-            # A command gives every label as text.
-            places = {key: place for place, x in enumerate(classes) for key in (str(x), x)}
-            if unknown := [label for label in weights if label not in places]:
+        positive = [] if objective.positive is None else [objective.positive]
+        if (objective.threshold is not None or positive) and len(classes) != 2:
+            what = "A positive class" if positive else "A threshold"
+            raise ValueError(f"{what} is for two classes, and there are {len(classes)}.")
+        # A command gives every label as text.
+        places = {key: place for place, x in enumerate(classes) for key in (str(x), x)}
+        named = {
+            "positive": positive,
+            "class_weights": weights if isinstance(weights, Mapping) else (),
+        }
+        for name, labels in named.items():
+            if unknown := [label for label in labels if label not in places]:
                 raise ValueError(
-                    f"class_weights names {some(unknown)}, and the classes are {some(classes, 10)}."
+                    f"{name} names {some(unknown)}, and the classes are {some(classes, 10)}."
                 )
+        if isinstance(weights, Mapping):
             by_place = {places[label]: float(weight) for label, weight in weights.items()}
             weights = tuple(by_place.get(place, 1.0) for place in range(len(classes)))
         if isinstance(weights, tuple):
             if len(weights) != len(classes):
                 raise ValueError(f"There are {len(classes)} classes but {len(weights)} weights.")
             weights = weights if len(set(weights)) > 1 else None
-        return replace(objective, class_weights=weights)
+        is_first = positive and places[objective.positive] == 0
+        return replace(objective, class_weights=weights, positive=classes[0] if is_first else None)
 
     def _find_classes(self, gives: Sequence[Gives], arrays: list[np.ndarray]) -> np.ndarray:
         if self.multilabel:
@@ -225,7 +240,7 @@ class Classification(Task):
             raise ValueError(
                 f"{whose} labels that are not among the classes: {some(unknown)}. The classes are "
                 f"{some(self.classes, 10)}. For a model that does not know its own, pass "
-                f"task=gtta.{type(self).__name__}(classes=[...])."
+                f"task=gtta.{type(self).__name__}(classes=[...]), or --class."
             )
         found = np.array([places[label] for label in distinct.tolist()])[codes].reshape(
             labels.shape
@@ -272,9 +287,9 @@ class Classification(Task):
 
     def _tilted(self, soft: Array, axis: int, power: int) -> Array:
         """Probabilities with the threshold moved to one half, or with a power of -1 moved back."""
-        if self.objective.threshold is None:
+        if self.threshold is None:
             return soft
-        xp, threshold = namespace(soft), float(np.clip(self.objective.threshold, 1e-9, 1 - 1e-9))
+        xp, threshold = namespace(soft), float(np.clip(self.threshold, 1e-9, 1 - 1e-9))
         first, second = xp.unstack(soft, axis=axis)
         second = second * ((1 - threshold) / threshold) ** power
         return xp.stack([first, second], axis=axis) / xp.expand_dims(first + second, axis=axis)
@@ -287,7 +302,7 @@ class Classification(Task):
         return True not in self.dense and self.combine != "vote"
 
     def decide(self, soft: np.ndarray) -> np.ndarray:
-        return likeliest(soft, self.objective.threshold)
+        return likeliest(soft, self.threshold)
 
     def margin(self, mean: Array) -> Array:
         xp = namespace(mean)
@@ -318,7 +333,7 @@ class Classification(Task):
     ) -> Calibration:
         true = targets[:, 1] if self.multilabel else targets
         mean = self.finish(outcome).mean
-        return Calibration.of_classes(true, mean, self.multilabel, self.objective.threshold)
+        return Calibration.of_classes(true, mean, self.multilabel, self.threshold)
 
     def for_another_model(self) -> Self:
         return replace(self, output=None)

@@ -22,6 +22,8 @@ def of_scale(targets: np.ndarray, outputs: np.ndarray, usual: Any, quantiles: An
         true, found = (x.reshape(-1, count)[:, place] for x in (targets, outputs))
         if np.mean((true - found) ** 2) < true.var() or not np.ptp(true):
             continue
+        if quantiles and _is_near_quantiles(true, found, quantiles):
+            continue
         # Inputs that have moved take the outputs along, so the usual outputs must not fit either.
         ordinary = found if usual is None else usual.reshape(-1, count)[:, place]
         correlated = np.ptp(found) > 0 and _rank_correlation(true, found) > _CORRELATED
@@ -36,24 +38,33 @@ def of_scale(targets: np.ndarray, outputs: np.ndarray, usual: Any, quantiles: An
     return None
 
 
+def _is_near_quantiles(true: np.ndarray, found: np.ndarray, levels: Any) -> bool:
+    """A far quantile lies far from most labels, and rightly so."""
+    own, each = np.quantile(true, levels), np.tile(levels, len(true) // len(levels))
+    constant = np.tile(own, len(true) // len(levels))
+    ours, best = (np.mean((true - x) * (each - (true < x))) for x in (found, constant))
+    return bool(ours <= best) or not _apart(np.abs(own).mean(), np.abs(found).mean())
+
+
+def _apart(a: float, b: float) -> bool:
+    return max(a, b) > _OTHER_SCALE * min(a, b)
+
+
 def _rank_correlation(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.corrcoef(pd.Series(a).rank(), pd.Series(b).rank())[0, 1])
 
 
 def _misfit(true: np.ndarray, found: np.ndarray, correlated: bool) -> bool:
-    def apart(a: float, b: float) -> bool:
-        return max(a, b) > _OTHER_SCALE * min(a, b)
-
     if not len(found):
         return True
     (low, high), (own_low, own_high) = (np.quantile(x, [0.05, 0.95]) for x in (true, found))
     sizes = np.abs(true).mean(), np.abs(found).mean()
-    is_disjoint, spreads_differ = high < own_low or own_high < low, apart(true.std(), found.std())
+    is_disjoint, spreads_differ = high < own_low or own_high < low, _apart(true.std(), found.std())
     if is_disjoint:
-        return apart(*sizes) or (correlated and spreads_differ)
+        return _apart(*sizes) or (correlated and spreads_differ)
     # An underfitted model has a small spread too, but around the labels' own mean.
     is_centred = abs(true.mean() - found.mean()) < true.std() / 4 and found.std() < true.std()
-    return apart(*sizes) and spreads_differ and correlated and not is_centred
+    return _apart(*sizes) and spreads_differ and correlated and not is_centred
 
 
 def _span(numbers: np.ndarray) -> str:

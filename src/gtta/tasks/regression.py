@@ -92,7 +92,9 @@ class Regression(Task):
             raise TypeError(
                 f"The task is regression, but the model returns {some(sample.ravel(), 2)}."
             )
-        if objective.class_weights or objective.threshold or objective.loss == "log_loss":
+        weights, of_rates = objective.class_weights, objective.loss == "log_loss"
+        has_two_ends = of_rates and isinstance(weights, tuple) and len(weights) == 2
+        if objective.threshold or objective.positive is not None or (weights and not has_two_ends):
             raise ValueError(f"The task is regression, but the objective is {objective}.")
         if len(levels := objective.quantiles or ()) > 1 and sample.shape[1:] != (len(levels),):
             raise ValueError(

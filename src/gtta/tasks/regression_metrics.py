@@ -34,8 +34,9 @@ class Loss(NamedTuple):
 
         def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
             linked, step = link(f), 1e-3 * (np.abs(f) + 1e-3 * np.abs(f).mean()) + 1e-300
-            slope = np.abs(link(f + step) - linked) / step
-            slope = slope.clip(*np.quantile(slope, [0.02, 0.98], axis=0) + 1e-150)
+            slope = (link(f + step) - linked) / step
+            sizes = np.abs(slope).clip(*np.quantile(np.abs(slope), [0.02, 0.98], axis=0) + 1e-150)
+            slope = np.copysign(sizes, slope)
             errors, weights = self.least_squares(link(y), linked)
             return errors / slope, weights * slope**2
 
@@ -87,6 +88,24 @@ def _deviance(power: float) -> Loss:
     return Loss(each, least_squares)
 
 
+def _cross_entropy(weights: tuple[float, float]) -> Loss:
+    """Of rates from 0 to 1, with a weight for each end."""
+
+    def each(y: np.ndarray, f: np.ndarray) -> np.ndarray:
+        if y.min() < 0 or y.max() > 1:
+            raise ValueError(
+                f"Log loss needs targets from 0 to 1: y has {y.min():g} to {y.max():g}."
+            )
+        f = f.astype(float).clip(_TINY, 1 - _TINY)
+        return -weights[0] * (1 - y) * np.log1p(-f) - weights[1] * y * np.log(f)
+
+    def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+        total = weights[0] * (1 - y) + weights[1] * y + _TINY
+        return weights[1] * y / total - f, total
+
+    return Loss(each, least_squares)
+
+
 def _log1p(numbers: np.ndarray) -> np.ndarray:
     return np.log1p(np.maximum(numbers, 0))
 
@@ -117,6 +136,13 @@ def _own_loss(objective: Objective) -> tuple[str, str, Loss] | None:
     """Its name as a metric, its label, and the loss."""
     if objective.loss == "quantile":
         return "pinball", "pinball loss", _pinball(np.squeeze(objective.quantiles))
+    if objective.loss == "log_loss":
+        weights = objective.class_weights
+        return (
+            "log_loss",
+            "weighted " * bool(weights) + "log loss",
+            _cross_entropy(weights or (1, 1)),
+        )
     if objective.loss == "absolute":
         return "mae", "MAE", _pinball(0.5, 2)
     if objective.loss == "huber" and objective.delta:
