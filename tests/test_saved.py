@@ -19,7 +19,7 @@ from media import spoken
 from scipy import ndimage
 from test_speech import brief
 
-from gtta import GTTA, SegCount, Segmentation, views
+from gtta import GTTA, Objective, SegCount, Segmentation, views
 from gtta.cli.commands import app
 from gtta.counting.cores import Rule
 from gtta.runs import shards
@@ -41,6 +41,11 @@ def rows(count, seed):
 
 def price(X):
     return (np.floor(4 * X.größe) / 4 + np.floor(3 * X.age) / 3 + 0.1 * X.rooms).to_numpy()
+
+
+def overconfident(X):
+    dear = 1 / (1 + np.exp(9 * (0.8 - price(X))))
+    return np.stack([1 - dear, dear], 1)
 
 
 def scenes(count, seed, murky=True):
@@ -81,6 +86,7 @@ def results(name, folder):
         return [tta.predict(spoken("2-1")).value[0][:28], str(tta.plan_.mixture.options)]
     else:
         model, X = {
+            "weighted-table": (overconfident, rows(6, 3)[0]),
             "tuned-table": (price, rows(6, 3)[0]),
             "table-views": (price, rows(6, 3)[0]),
             "classification": (bright_scene, scenes(3, 3)[0]),
@@ -95,15 +101,18 @@ def results(name, folder):
 
 
 PLANS = "tuned-table table-views classification segmentation detection counting speech".split()
-PLANS += ["speech-views"]
+PLANS += ["speech-views", "weighted-table"]
+EXPECTED = {path.parent: json.loads(path.read_bytes()) for path in SAVED.glob("*/expected.json")}
 COMMAND = "predict new.csv -m test_saved:price --plan tuned-table.gtta -o out.csv".split()
 
 
-@pytest.mark.parametrize("name", PLANS)
-@pytest.mark.parametrize("folder", VERSIONS, ids=lambda x: x.name)
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [(folder, name) for folder, own in sorted(EXPECTED.items()) for name in own],
+    ids=lambda x: Path(x).name,
+)
 def test_a_saved_plan_gives_the_same_results(folder, name):
-    expected = json.loads((folder / "expected.json").read_bytes())[name]
-    assert results(name, folder) == pytest.approx(expected, abs=1e-3)
+    assert results(name, folder) == pytest.approx(EXPECTED[folder][name], abs=1e-3)
 
 
 def test_the_saved_plans_hold_every_view():
@@ -128,6 +137,10 @@ def write_plans():
     own = [views.Feature(n=2), views.Rank(n=2), views.Clip(), views.Subspace(n=2)]
     own += [views.Local(n=2, regions=2), views.Focus(n=2, regions=2)]
     GTTA(price, "regression", views=own).fit(rows(200, 0)[0]).save("table-views.gtta")
+    stated = Objective("log_loss", class_weights=[1, 2], positive=0, monotone="age", missing=-1)
+    X, y = rows(600, 1)
+    weighted = GTTA(overconfident, objective=stated).fit(rows(200, 0)[0])
+    weighted.tune(X, (y + waves(600) > 1.9) * 1, metric="log_loss").save("weighted-table.gtta")
 
     own = [views.Chain(views.Restore(), x) for x in (views.Sharpen(), views.Contrast())]
     own += [views.Torchvision("colour_jitter", n=1)]
