@@ -17,7 +17,7 @@ test: .venv/installed
 gpu-check: RUN = HF_HUB_OFFLINE=1 PYTHONPATH=src $(firstword $(wildcard .venv/bin/python) $(PYTHON))
 gpu-check:
 	$(RUN) -c "import sys, torch; sys.exit(None if torch.cuda.is_available() else 'There is no GPU.')"
-	$(RUN) -m pytest -m cuda tests/test_devices.py tests/test_image_devices.py
+	$(RUN) -m pytest -m cuda tests/core/test_devices.py tests/vision/test_image_devices.py
 	$(RUN) benchmarks/gpu.py
 
 # Feeds broken files to our parsers, for so many seconds each. It keeps the inputs that fail.

@@ -19,7 +19,7 @@ from paper import PASSES, SIGMAS, algorithm_1
 from PIL import Image
 
 from gtta import GTTA, SegCount
-from gtta.counting.instances import count_instances
+from gtta.vision.counting.instances import count_instances
 
 SIZES = (140, 30, 130)  # images to train, to choose and tune, and to test; the rest are unlabelled
 BASELINES = ["components", "watershed", "detector"]

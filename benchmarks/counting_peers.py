@@ -16,8 +16,8 @@ from torchvision.models.detection.fcos import FCOSHead
 from torchvision.ops import FeaturePyramidNetwork, masks_to_boxes
 
 from gtta import GTTA, Counting, SegCount
-from gtta.counting.cores import Rule
-from gtta.counting.instances import count_instances
+from gtta.vision.counting.cores import Rule
+from gtta.vision.counting.instances import count_instances
 
 CROP, BATCH, WIDTH = 96, 8, 64
 

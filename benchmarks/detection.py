@@ -17,8 +17,8 @@ from PIL import Image
 from scipy import ndimage
 
 from gtta import GTTA, Coco, Detection, load_model
-from gtta.arrays import objects
-from gtta.boxes import Boxes, fuse
+from gtta.core.arrays import objects
+from gtta.vision.detection.boxes import Boxes, fuse
 
 DAMAGES = ("blur", "noise", "murky")  # a third of the damaged images has each
 DAMAGED_SHRINK = 0.6  # 480 px in place of 800, the least that DETR was trained on, to save time
@@ -33,8 +33,10 @@ PEERS = [
 def detr(shrink: float, folder: Path) -> Any:
     """Its outputs are kept on disk, since methods and splits share most of their passes."""
     model = load_model("hf:facebook/detr-resnet-50")
-    size, forward = model.needs.network_size, model.model.forward
-    model.needs = replace(model.needs, network_size=lambda own: np.multiply(size(own), shrink))
+    size, forward = model.input_spec.network_size, model.model.forward
+    model.input_spec = replace(
+        model.input_spec, network_size=lambda own: np.multiply(size(own), shrink)
+    )
     folder.mkdir(exist_ok=True)
 
     def one(image: torch.Tensor) -> np.ndarray:

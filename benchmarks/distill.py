@@ -22,7 +22,7 @@ from table_models import HOUSE_PRICES, Table, read_tables, train
 from tables import MAIN_MODELS, made_up_tables
 
 from gtta import GTTA
-from gtta.plan import Mixture, Step
+from gtta.core.plan import Mixture, Step
 from gtta.views import Plain
 
 STUDENTS = ["student", "unweighted", "control"]

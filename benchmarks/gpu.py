@@ -14,7 +14,7 @@ from common import best_times, show
 from torchvision.models import detection, segmentation
 
 from gtta import GTTA, Detection, SegCount, Speech, views
-from gtta.models.counter_network import UNet
+from gtta.vision.counting.network import UNet
 
 # Its name, gtta around it, the inputs, and the network whose calls are the bare model's work.
 Job = tuple[str, GTTA, Any, torch.nn.Module]

@@ -22,7 +22,7 @@ from tables import made_up_tables
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from gtta import GTTA, views
-from gtta.subspace import principal_components
+from gtta.core.components import principal_components
 
 PASSES, SIGMAS, TRAINING, TEST = 15, (0.05, 0.1, 0.2), 2000, 400
 TRANSFORMS = ("crop", "perspective", "elastic", "rotation", "augmix", "colour_jitter")

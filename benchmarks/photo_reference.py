@@ -6,14 +6,14 @@ No benchmark of `Restore` tests on those images.
 import argparse
 from pathlib import Path
 
+import gtta.restoration
 import numpy as np
 import safetensors.numpy
 
-import gtta.restoration
-from gtta.description import Preparation
-from gtta.inputs.pictures import open_picture, prepare
-from gtta.restoration.reference import PHOTO_SIZES, Reference
-from gtta.restoration.spectra import Measures
+from gtta.vision.files.pictures import open_picture, prepare
+from gtta.vision.restoration.reference import PHOTO_SIZES, Reference
+from gtta.vision.restoration.spectra import Measures
+from gtta.vision.spec import Preparation
 
 
 def main() -> None:

@@ -24,8 +24,8 @@ from gtta.cluster import Source, connected
 from gtta.files.cells import Field
 from gtta.files.outputs import table_writer
 from gtta.files.tables import TableFile
-from gtta.jobs import Job
-from gtta.models.specs import ModelSpecs
+from gtta.jobs.job import Job
+from gtta.models.loading import ModelSpecs
 
 
 def prepared(folder: Path, model: Any, passes: int) -> GTTA:

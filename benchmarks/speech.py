@@ -18,8 +18,8 @@ from common import best_times, parse, peak_memory, show, updated
 from scipy import signal, stats
 
 from gtta import GTTA, Speech, load_model, views
-from gtta.comparison import compare
-from gtta.inputs.sounds import RATE, pieces
+from gtta.speech.sounds import RATE, pieces
+from gtta.tuning.comparison import compare
 
 CONDITIONS, NOISE_DB = ("clean", "noise", "telephone"), 15
 PASSES, PAPER_SIGMA = 4, 0.1

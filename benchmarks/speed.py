@@ -24,11 +24,11 @@ from speed_jobs import JOBS, Inputs, Job
 from gtta import GTTA, GTTAClassifier, GTTARegressor, load_model
 from gtta.cli.commands import app
 from gtta.cli.common import REFUSED
+from gtta.distillation import distiller as students
 from gtta.distillation import stage as distilling
-from gtta.distillation import students
-from gtta.models.sklearn import Estimator
-from gtta.models.specs import ModelSpecs
-from gtta.models.whisper_decoder import Decoder
+from gtta.models.loading import ModelSpecs
+from gtta.speech.decoder import Decoder
+from gtta.tabular.models.sklearn import Estimator
 
 INTERFACES = ["python", "command", "wrapper"]
 Stages = dict[str, Callable[[], Any]]

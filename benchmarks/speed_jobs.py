@@ -21,7 +21,7 @@ from table_costs import made_up
 from table_models import Table, train
 
 from gtta import Coco, SegCount, load_model
-from gtta.inputs.sounds import RATE, pieces
+from gtta.speech.sounds import RATE, pieces
 
 _CLASSES, _PHOTO = 10, (640, 480)
 

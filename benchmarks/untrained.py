@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers as hf
 
-from gtta.models.whisper import Whisper
+from gtta.speech.whisper import Whisper
 
 
 def whisper(width: int, layers: int, seconds: int, tokens: int) -> Any:

@@ -31,9 +31,9 @@ from PIL import Image
 
 from gtta.files.bundles import digest
 from gtta.files.cells import Field
-from gtta.files.coco import Coco
 from gtta.files.plans import load_plan
 from gtta.files.tables import TableFile
+from gtta.vision.files.coco import Coco
 
 MEMORY, SECONDS_FOR_ONE = 4 * 2**30, 20
 PLANS = sorted(Path(__file__).parent.glob("saved/*/*.gtta"))

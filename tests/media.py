@@ -8,9 +8,9 @@ import av
 import numpy as np
 
 from gtta import SegCount
-from gtta.inputs.sounds import RATE, pieces
+from gtta.speech.sounds import RATE, pieces
 
-SPOKEN = Path(__file__).parent / "speech"
+SPOKEN = Path(__file__).parent / "speech" / "recordings"
 
 
 def spoken(name):

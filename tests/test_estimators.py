@@ -34,7 +34,8 @@ def test_a_grid_search_reaches_both_levels(classification):
     grid = {"budget": [1, 16], "estimator__max_depth": [1, None]}
     wrapped = GTTAClassifier(DecisionTreeClassifier(random_state=0), cv=3)
     search = GridSearchCV(wrapped, grid, cv=2, scoring="neg_log_loss").fit(*classification[0])
-    assert search.best_params_["budget"] == 16 or search.best_params_["estimator__max_depth"] == 1
+    scores = search.cv_results_["mean_test_score"].reshape(2, 2)  # by budget, then by depth
+    assert scores[1, 1] > scores[0, 1]
     assert len(set(search.cv_results_["mean_test_score"])) >= 3
 
 

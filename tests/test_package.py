@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from gtta.registry import SCHEMAS, TASKS
+
 ROOT = Path(__file__).parents[1]
 OPTIONAL = {"torch", "transformers", "timm", "matplotlib", "lightgbm", "polars", "skops"}
 
@@ -41,37 +43,53 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     assert (tmp_path / "gtta" / "py.typed").exists()
 
 
-# Each module may import only those that stand before it. Imports within functions count too.
-LAYERS = """
-    limits errors progress arrays objective description splits geometry subspace conformal
-    prediction boxes inputs transcripts restoration views counting tasks plan comparison labels
-    files jobs models committee ensemble tuning planning sweeps evidence report fitting evaluation
-    validation calibration distillation module arguments api counter_training estimators
-    cluster runs cli __main__
-""".split()
-# What a layer knows nothing of, although it stands after it.
-STRANGERS = {
-    "tasks": {"views", "restoration"},
-    "models": {"views", "tasks", "plan"},
-    "tuning": {"models", "files"},
-    "ensemble": {"models", "boxes", "counting", "transcripts"},
+SOURCE = ROOT / "src" / "gtta"
+TREES = {
+    ".".join(file.relative_to(SOURCE).with_suffix("").parts): ast.parse(file.read_text("utf-8"))
+    for file in SOURCE.rglob("*.py")
 }
+MODALITIES = {"tabular", "vision", "speech"}
+# Each may import only those that stand before it. Imports within functions count too.
+LAYERS = """
+    core registry views tasks files models tuning report stages jobs.job distillation api
+    estimators cluster jobs tabular vision speech plugins cli __main__
+""".split()
+# They name what stands after them for type checkers alone.
+FACADES = {"__init__", "views.__init__", "registry"}
+
+
+def layer_of(module):
+    return module if module in LAYERS else module.partition(".")[0]
 
 
 def imports_of(tree):
-    for node in ast.iter_child_nodes(tree):
+    for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.module.partition(".")[0] == "gtta":
-            names = node.module.split(".")[1:2] or [name.name for name in node.names]
-            yield from (name for name in names if name != "__version__")
-        else:
-            yield from imports_of(node)
+            names = [node.module[5:]] if "." in node.module else [x.name for x in node.names]
+            yield from (layer_of(name) for name in names if name != "__version__")
 
 
-def test_imports_run_one_way():
-    source, wrong = ROOT / "src" / "gtta", []
-    for file in set(source.rglob("*.py")) - {source / "__init__.py"}:
-        layer = file.relative_to(source).parts[0].removesuffix(".py")
-        allowed = set(LAYERS[: LAYERS.index(layer) + 1]) - STRANGERS.get(layer, set())
-        found = set(imports_of(ast.parse(file.read_text("utf-8"))))
-        wrong += [(str(file.relative_to(source)), name) for name in found - allowed]
+def test_imports_run_one_way_and_only_the_commands_reach_a_modality():
+    wrong = []
+    for module in TREES.keys() - FACADES:
+        layer = layer_of(module)
+        allowed = set(LAYERS[: LAYERS.index(layer)]) - (set() if layer == "cli" else MODALITIES)
+        wrong += [(module, x) for x in set(imports_of(TREES[module])) - allowed - {layer}]
     assert not wrong
+    assert len(list(SOURCE.glob("*.py"))) <= 6
+
+
+def knows_a_modality(node):
+    if isinstance(node, ast.Compare):
+        named = {x.value for x in ast.walk(node) if isinstance(x, ast.Constant)}
+        return bool(named & {*TASKS, *SCHEMAS})
+    return getattr(node, "attr", getattr(node, "value", None)) in ("dense", "located", "mel_bands")
+
+
+def test_nothing_outside_a_modality_asks_which_it_is():
+    found = {
+        module: [node.lineno for node in ast.walk(tree) if knows_a_modality(node)]
+        for module, tree in TREES.items()
+    }
+    assert {layer_of(module) for module, lines in found.items() if lines} <= MODALITIES, found
+    assert found["vision.schema"]

@@ -21,8 +21,8 @@ from test_speech import brief
 
 from gtta import GTTA, Objective, SegCount, Segmentation, views
 from gtta.cli.commands import app
-from gtta.counting.cores import Rule
-from gtta.runs import shards
+from gtta.tabular import reader
+from gtta.vision.counting.cores import Rule
 
 SAVED = Path(__file__).parent / "saved"
 VERSIONS = sorted(SAVED.glob("version-*"))
@@ -124,7 +124,7 @@ def test_the_saved_plans_hold_every_view():
 def test_a_saved_job_resumes(folder, cli):
     shutil.copytree(folder, ".", dirs_exist_ok=True)
     rows(1500, 4)[0].to_csv("new.csv", index=False, lineterminator="\n")
-    with patch.object(shards, "result_columns", wraps=shards.result_columns) as shard:
+    with patch.object(reader, "with_ids", wraps=reader.with_ids) as shard:
         cli(*COMMAND)
     assert shard.call_count == 1
     expected = GTTA.load("tuned-table.gtta", price).predict(rows(1500, 4)[0]).value
@@ -166,14 +166,14 @@ def write_plans():
 def write_job():
     """One that was stopped after its first shard."""
     rows(1500, 4)[0].to_csv("new.csv", index=False, lineterminator="\n")
-    whole = shards.result_columns
+    whole = reader.result_columns
 
     def stopping(prediction, *options):
         if len(prediction) < 1000:
             raise KeyboardInterrupt
         return whole(prediction, *options)
 
-    with patch.object(shards, "result_columns", stopping), suppress(SystemExit):
+    with patch.object(reader, "result_columns", stopping), suppress(SystemExit):
         app(COMMAND)
     Path("new.csv").unlink()
 

@@ -4,35 +4,36 @@ import os
 import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
 
-from gtta import calibration, evaluation, fitting, limits
-from gtta.arguments import ViewLike, as_labelled, as_tuple, as_views
-from gtta.committee import Committee
-from gtta.ensemble import Ensemble
-from gtta.errors import GTTAWarning, check_choice, check_count, check_range, require
+from gtta.core.data import Data
+from gtta.core.engine import Engine
+from gtta.core.errors import GTTAWarning, check_count, check_range, require
+from gtta.core.labels import labelled_parts
+from gtta.core.loaders import check_order
+from gtta.core.objective import Objective
+from gtta.core.plan import Plan
+from gtta.core.prediction import Prediction
+from gtta.core.seen import Seen
+from gtta.core.task import Task
+from gtta.core.view import USERS_OWN, View
 from gtta.files.plans import load_plan, save_plan
-from gtta.inputs import Data, InputOptions, stand_ins
-from gtta.inputs.layouts import LAYOUTS
-from gtta.inputs.loaders import check_order
-from gtta.inputs.seen import Seen
-from gtta.jobs import Runner
-from gtta.labels import labelled_parts
-from gtta.objective import Objective
-from gtta.plan import Plan
-from gtta.planning import Planner
-from gtta.prediction import Prediction
-from gtta.report import DistillReport, Report
-from gtta.sweeps import sweep
-from gtta.tasks import Task, named_task
-from gtta.tasks.classification import OUTPUTS
-from gtta.validation import Validation
-from gtta.views import Feature, View
-from gtta.views.base import USERS_OWN
+from gtta.jobs.job import Runner
+from gtta.registry import VIEWS
+from gtta.report.student import DistillReport
+from gtta.report.summary import Report
+from gtta.stages.arguments import ViewLike, as_labelled, as_tuple
+from gtta.stages.calibrate import calibrate
+from gtta.stages.evaluate import check_labels, evaluate
+from gtta.stages.fit import built_in, start
+from gtta.stages.setup import OPTIONS, Setup, describe
+from gtta.stages.sweep import sweep
+from gtta.stages.tune import Tuner
+from gtta.tasks.inference import stand_ins
+from gtta.tuning.planner import Planner
 
 
 class GTTA:
@@ -60,10 +61,6 @@ class GTTA:
         distill_report_: The original, the teacher and the student of the last `distill`.
     """
 
-    model: Any
-    task: Task | None
-    seed: int
-    output: str | None
     plan_: Plan
     report_: Report
     distill_report_: DistillReport
@@ -83,46 +80,42 @@ class GTTA:
         layout: str | None = None,
         keep: Hashable | Iterable[Hashable] = (),
     ) -> None:
-        check_count("seed", seed, 2**63, least=0)
-        check_choice("output", output, (None, *OUTPUTS))
-        check_choice("layout", layout, (None, *LAYOUTS))
-        if budget is not None:
-            check_count("budget", budget, limits.PASSES)
-        if batch_size is not None:
-            check_count("batch_size", batch_size, limits.BATCH_SIZE)
-        vars(self).update(model=model, task=named_task(task), seed=int(seed), output=output)
-        kept, own = () if keep is None else as_tuple(keep), self.task and self.task.input_options
-        self._options = InputOptions(kept, layout, **own or {})
-        committee = Committee.of(model, select, Objective.stated(objective))
-        self.planner = Planner(committee, as_views(views), budget, batch_size)
-        self._ensemble: Ensemble | None = None
+        self.model, self.task, self.objective, self.views = model, task, objective, views
+        self.budget, self.seed, self.batch_size, self.output = budget, seed, batch_size, output
+        self.select, self.layout, self.keep = select, layout, keep
+        self._setup = Setup.of(self._options())
+        self._engine: Engine | None = None
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in signature(GTTA).parameters:
-            raise AttributeError(
-                f"{name} cannot be changed, since the plan rests on it. Make a new GTTA with it."
-            )
-        super().__setattr__(name, value)
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
+
+    @property
+    def planner(self) -> Planner:
+        self._setup = self._setup.updated(self._options())
+        return self._setup.planner
+
+    def __repr__(self) -> str:
+        return describe(self._options(), getattr(self, "plan_", None))
 
     def fit(self, X: Any) -> Self:
         """Learn how the data varies from the model's training inputs, or a sample of them."""
         plan, data = self._learn(X)
         plan = replace(plan, seen={"fit": Seen.of(data.hashes())})
         plan = self.planner.with_statistics(plan, data, training=True)
-        return self._adopt(fitting.start(self.planner, plan, data))
+        return self._adopt(start(self.planner, plan, data))
 
     def inspect(self, X: Any = None) -> Self:
         """Settle the task and the form of the inputs, with the built-in plan and no learning.
 
         A model that brings its own preprocessing needs no X, and `predict` does this for it.
         """
-        X = stand_ins(self.planner.committee.needs) if X is None else X
+        X = stand_ins(self.planner.ensemble.input_spec) if X is None else X
         if X is None:
             raise ValueError(
                 "There is no plan yet. Call fit(X_train), tune(X_val, y_val) or inspect(X) first, "
                 "or on the command line pass --plan."
             )
-        return self._adopt(fitting.built_in(self.planner, *self._learn(X)))
+        return self._adopt(built_in(self.planner, *self._learn(X)))
 
     def tune(
         self,
@@ -147,21 +140,23 @@ class GTTA:
             max_passes: A cap on the passes that trying views takes. Fewer inputs are then used.
         """
         check_order(X, y=y, groups=groups, folds=folds, sample_weight=sample_weight)
-        old = getattr(self, "plan_", None)
+        old, planner = getattr(self, "plan_", None), self.planner
         if old and "fit" in old.seen:
-            plan, data = old, self.planner.open(old, X)
+            self._setup.check_unchanged()
+            plan, data = old, planner.open(old, X)
         else:
+            old = None if self._setup.changed else old
             plan, data = self._learn(X)
             # What came from a view's own inputs cannot be learned from X.
             learned = old.statistics if old else {}
             plan.statistics.update({k: v for k, v in learned.items() if k.endswith(USERS_OWN)})
-        validation = Validation(self.planner, plan, data, max_passes, old)
+        tuner = Tuner(planner, plan, data, max_passes, old)
         y = data.labels if y is None else y
         if y is not None:
-            return self._adopt(validation.with_labels(y, metric, groups, folds, sample_weight))
+            return self._adopt(tuner.with_labels(y, metric, groups, folds, sample_weight))
         if metric is not None or sample_weight is not None:
             raise ValueError(f"{'A metric' if metric else 'sample_weight'} needs labels. Pass y.")
-        return self._adopt(validation.without_labels())
+        return self._adopt(tuner.without_labels())
 
     def tune_through(
         self,
@@ -180,14 +175,14 @@ class GTTA:
         it out. Predictions still come from the one model.
         """
         plan = self._ready().plan
-        planner = replace(self.planner, committee=self.planner.committee.of_others(models))
-        validation = Validation(planner, plan, planner.open(plan, X), None, plan, False)
-        return self._adopt(validation.with_labels(y, metric, groups, folds, sample_weight))
+        planner = replace(self.planner, ensemble=self.planner.ensemble.of_others(models))
+        tuner = Tuner(planner, plan, planner.open(plan, X), None, plan, False)
+        return self._adopt(tuner.with_labels(y, metric, groups, folds, sample_weight))
 
     def calibrate(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Size intervals and label sets, on labelled inputs that neither `fit` nor `tune` saw."""
         check_order(X, y=y, sample_weight=sample_weight)
-        self.plan_ = calibration.calibrate(self._ready(), *self._labelled(X, y), sample_weight)
+        self.plan_ = calibrate(self._ready(), *self._labelled(X, y), sample_weight)
         return self
 
     def predict(self, X: Any) -> Prediction:
@@ -200,12 +195,12 @@ class GTTA:
 
         Messages count the inputs from `start`.
         """
-        ensemble = self._ready()
-        plan = ensemble.plan
+        engine = self._ready()
+        plan = engine.plan
         for X in parts:
             data = self.planner.open(plan, X)
             data.positions, start = data.positions + start, start + len(data)
-            prediction = plan.task.predicted(ensemble.run(data, plan.mixture))
+            prediction = plan.task.predicted(engine.run(data, plan.mixture))
             details = prediction.details | data.details()
             yield replace(prediction, details=details, calibration=plan.mixture.calibration)
 
@@ -223,7 +218,7 @@ class GTTA:
 
     def evaluate_parts(self, parts: Iterable[tuple[Any, ...]], *, metric: Any = None) -> Report:
         """As `evaluate`, in parts: each is (X, y, groups or None), and perhaps sample weights."""
-        return evaluation.evaluate(self.planner, self._ready(), self._opened(parts), metric)
+        return evaluate(self.planner, self._ready(), self._opened(parts), metric)
 
     def distill(
         self,
@@ -256,8 +251,8 @@ class GTTA:
             runner: Where the teacher's pass runs, such as a `gtta.cluster.Cluster`.
             out: Where to save the result, in its framework's own safe format, unless it is refused.
         """
+        from gtta.distillation.distiller import Distiller
         from gtta.distillation.stage import distill
-        from gtta.distillation.students import School
 
         plan = self._ready().plan
         if epochs is not None:
@@ -273,10 +268,19 @@ class GTTA:
             return self._opened(self._parts(*held[:2], None, held[2]))
 
         if held:  # labels that cannot be used fail before the work
-            evaluation.check_labels(plan, *next(parts())[:2], metric)
-        school = School(self.planner, plan, self._options, student, weighted, epochs, rate)
+            check_labels(plan, *next(parts())[:2], metric)
+        distiller = Distiller(
+            self.planner, plan, self._setup.input_options, student, weighted, epochs, rate
+        )
         model, self.distill_report_ = distill(
-            school, new, known, held and parts(), metric, folder, runner, Path(out) if out else None
+            distiller,
+            new,
+            known,
+            held and parts(),
+            metric,
+            folder,
+            runner,
+            Path(out) if out else None,
         )
         if self.distill_report_.refusal:
             warnings.warn(self.distill_report_.summary, GTTAWarning, 2)
@@ -296,15 +300,17 @@ class GTTA:
         The view is `Feature` by default. The first row, with n = 0, is the plain model.
         """
         plan = self._ready().plan
-        return sweep(self.planner, plan, *self._labelled(X, y), view or Feature(), n, sigma)
+        return sweep(
+            self.planner, plan, *self._labelled(X, y), view or VIEWS["Feature"](), n, sigma
+        )
 
     def as_module(self) -> Any:
         """A `torch.nn.Module` that runs the plan, and is called as the model is."""
         self._ready()
         require("torch", "images")
-        from gtta.module import TTAModule
+        from gtta.stages.module import TTAModule
 
-        return TTAModule(self, self.planner.committee)
+        return TTAModule(self, self.planner.ensemble)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan. It holds neither the model nor any code."""
@@ -314,10 +320,10 @@ class GTTA:
             "views": views,
             "budget": planner.budget,
             "batch_size": planner.batch_size,
-            "select": planner.committee.select,
-            "layout": self._options.layout,
-            "keep": self._options.keep,
-            "objective": planner.committee.stated.to_dict(),
+            "select": planner.ensemble.select,
+            "layout": self.layout,
+            "keep": self._setup.input_options.keep,
+            "objective": planner.ensemble.stated.to_dict(),
         }
         save_plan(path, plan, settings)
 
@@ -334,22 +340,27 @@ class GTTA:
         plan, settings = load_plan(path, as_tuple(views), task)
         settings["views"] = settings["views"] or "auto"
         tta = cls(model, plan.task, seed=plan.seed, **settings)
-        tta.planner, tta.plan_ = tta.planner.for_saved(plan, path)
+        planner, tta.plan_ = tta.planner.for_saved(plan, path)
+        tta._setup = replace(tta._setup, planner=planner)
         return tta
 
     def _learn(self, X: Any) -> tuple[Plan, Data]:
-        return self.planner.learn(X, self.task, self.output, self._options, self.seed)
+        planner, setup = self.planner, self._setup
+        return planner.learn(X, setup.task, self.output, setup.input_options, int(self.seed))
 
     def _adopt(self, report: Report) -> Self:
         self.plan_, self.report_ = report.plan, report
+        self._setup = replace(self._setup, changed=())
         return self
 
-    def _ready(self) -> Ensemble:
+    def _ready(self) -> Engine:
         if not hasattr(self, "plan_"):
             self.inspect()
-        if self._ensemble is None or self._ensemble.plan is not self.plan_:
-            self._ensemble = self.planner.ensemble(self.plan_)
-        return self._ensemble
+        planner = self.planner
+        self._setup.check_unchanged()
+        if self._engine is None or self._engine.plan is not self.plan_:
+            self._engine = planner.engine(self.plan_)
+        return self._engine
 
     def _parts(self, X: Any, y: Any, groups: Any, weights: Any) -> Iterable[tuple[Any, ...]]:
         check_order(X, y=y, groups=groups, sample_weight=weights)
@@ -367,4 +378,4 @@ class GTTA:
         return data, data.labels if y is None else y
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_ensemble": None}  # it holds closures, and is made again on demand
+        return vars(self) | {"_engine": None}  # it holds closures, and is made again on demand

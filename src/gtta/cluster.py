@@ -15,12 +15,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from gtta import progress
 from gtta.api import GTTA
-from gtta.errors import GTTAWarning, require
+from gtta.core import progress
+from gtta.core.errors import GTTAWarning, require
 from gtta.files.ownership import keep_as_private
-from gtta.jobs import Shard, run_shard
-from gtta.models.specs import ModelSpecs
+from gtta.jobs.job import Shard, run_shard
+from gtta.models.loading import ModelSpecs
 
 # By default a worker hands memory back after every call of the model, and profiles itself.
 _LOCAL_SETTINGS = {

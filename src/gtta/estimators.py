@@ -27,9 +27,9 @@ from sklearn.utils.validation import (
 )
 
 from gtta.api import GTTA
-from gtta.arrays import to_numpy
-from gtta.prediction import Prediction
-from gtta.splits import read_weights
+from gtta.core.arrays import to_numpy
+from gtta.core.prediction import Prediction
+from gtta.core.splits import read_weights
 from gtta.tuning.search import LEAST_INPUTS
 
 

@@ -88,12 +88,12 @@ def tune(
 
     Without labels, the plan is a cautious one.
     """
-    from gtta import progress
     from gtta.api import GTTA
     from gtta.cli.common import check_report, default_plan, objective_from, show_report, task_from
-    from gtta.runs.models import Models
-    from gtta.runs.opening import open_input
-    from gtta.runs.sources import Sources
+    from gtta.core import progress
+    from gtta.jobs.models import Models
+    from gtta.jobs.reader import open_input
+    from gtta.jobs.sources import Sources
 
     models, others = (
         Models(model, weights, device, network, select),
@@ -111,29 +111,28 @@ def tune(
     )
     models.check_output(out, *others)
     check_report(report, out, *models.files, *others)
-    committee, said = models.committee, models.committee.gives[0]
+    ensemble = models.ensemble
     kinds = dict.fromkeys(text or (), "text") | dict.fromkeys(date or (), "date")
-    # For a counter, --class names the category to count.
-    category = classes.pop() if classes and said.task == "counting" else None
-    columns = target or (), groups, folds, id or (), kinds, decimal
     sources = Sources(
-        *columns,
-        labels,
-        masks,
-        unlabelled,
-        annotations,
-        category,
+        targets=target or (),
+        groups=groups,
+        folds=folds,
+        ids=id or (),
+        kinds=kinds,
+        decimal=decimal,
+        labels=labels,
+        masks=masks,
+        unlabelled=unlabelled,
+        annotations=annotations,
         every=every,
         sheet=sheet,
         track=track,
         sample_weight=sample_weight,
     )
-    source = open_input(inputs, sources, committee)
-    name = task or said.task or ("segmentation" if masks else "detection" if annotations else None)
-    if not classes and said.classes is None and name in (None, "classification"):
-        classes = source.class_folders()
+    source = open_input(inputs, sources, ensemble)
+    name, classes = source.task_for(task or ensemble.output_specs[0].task, classes or [])
     tta = GTTA(
-        committee.originals,
+        ensemble.originals,
         task_from(
             name,
             classes=classes,
@@ -147,12 +146,12 @@ def tune(
         budget=budget,
         seed=seed,
         output=output,
-        select=committee.select,
+        select=ensemble.select,
         layout=layout,
         keep=keep or (),
     )
     with progress.shown():
-        source.tune(tta, train, metric=metric, max_passes=max_passes)
+        source.tune(tta, train, metric, max_passes)
     tta.save(out)
     show_report(tta.report_, report, {"plan": out}, as_json, source)
 
@@ -179,30 +178,30 @@ def calibrate(
     as_json: o.Json = False,
 ) -> None:
     """Size intervals and label sets, on labelled inputs that neither training nor tuning saw."""
-    from gtta import progress
     from gtta.cli.common import show
-    from gtta.runs.models import Models
-    from gtta.runs.opening import open_input
-    from gtta.runs.sources import Sources
+    from gtta.core import progress
+    from gtta.jobs.models import Models
+    from gtta.jobs.reader import open_input
+    from gtta.jobs.sources import Sources
 
     models = Models(model, weights, device, network)
     models.check_output(out, inputs, plan, labels, annotations)
-    columns = target or (), None, None, id or (), None, decimal
     sources = Sources(
-        *columns,
-        labels,
-        masks,
-        False,
-        annotations,
-        category,
+        targets=target or (),
+        ids=id or (),
+        decimal=decimal,
+        labels=labels,
+        masks=masks,
+        annotations=annotations,
+        category=category,
         sheet=sheet,
         track=track,
         sample_weight=sample_weight,
     )
-    source, tta = open_input(inputs, sources, models.committee), models.with_plan(plan)
+    source, tta = open_input(inputs, sources, models.ensemble), models.with_plan(plan)
     with progress.shown():
-        X, y, its_weights = source.labelled(tta)
-        tta.calibrate(X, y, sample_weight=its_weights)
+        found = source.labelled(tta)
+        tta.calibrate(found.X, found.y, sample_weight=found.weights)
     tta.save(out)
     count = getattr(tta.plan_.mixture.calibration, "inputs", 0)
     text = f"Calibrated on {count:,} inputs. Wrote {out}."
@@ -237,22 +236,20 @@ def predict(
 ) -> None:
     """Write a prediction and its uncertainty for each input. Run it again to resume it."""
     from gtta.cli.common import finish, show, task_from
-    from gtta.runs import predicting
-    from gtta.runs.models import Models
-    from gtta.runs.opening import open_input
-    from gtta.runs.recordings import SpeechInput
-    from gtta.runs.running import Workers
-    from gtta.runs.sources import Sources
+    from gtta.jobs.models import Models
+    from gtta.jobs.reader import open_input
+    from gtta.jobs.running import Workers
+    from gtta.jobs.sources import Sources
+    from gtta.jobs.writer import writer_for
 
     models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     sources = Sources(
         ids=id or (), decimal=decimal, annotations=annotations, every=every, sheet=sheet
     )
-    source = open_input(inputs, sources, models.committee)
-    if isinstance(source, SpeechInput):
-        raise ValueError("For speech, run gtta transcribe.")
+    source = open_input(inputs, sources, models.ensemble)
     tta, others = models.with_plan(plan, task_from(tile=tile)), (plan, annotations)
-    count = predicting.predict(tta, models, source, out, level, review, where, as_json, others)
+    writer = writer_for(tta, source, out)(tta, models, source, out, level, as_json, others)
+    count = writer.run(where, review)
     if out:
         text = f"Wrote {count:,} predictions to {out}."
         show({"inputs": count, "out": str(out)}, text, as_json, source)
@@ -283,27 +280,28 @@ def evaluate(
     as_json: o.Json = False,
 ) -> None:
     """Compare the plain model with a plan on labelled test data."""
-    from gtta import progress
     from gtta.cli.common import check_report, show_report
-    from gtta.runs.models import Models
-    from gtta.runs.opening import open_input
-    from gtta.runs.sources import Sources
+    from gtta.core import progress
+    from gtta.jobs.models import Models
+    from gtta.jobs.reader import open_input
+    from gtta.jobs.sources import Sources
 
     models = Models(model, weights, device, network)
     check_report(report, None, *models.files, inputs, plan, labels, annotations)
-    columns = target or (), groups, None, id or (), None, decimal
     sources = Sources(
-        *columns,
-        labels,
-        masks,
-        False,
-        annotations,
-        category,
+        targets=target or (),
+        groups=groups,
+        ids=id or (),
+        decimal=decimal,
+        labels=labels,
+        masks=masks,
+        annotations=annotations,
+        category=category,
         sheet=sheet,
         track=track,
         sample_weight=sample_weight,
     )
-    source = open_input(inputs, sources, models.committee)
+    source = open_input(inputs, sources, models.ensemble)
     with progress.shown():
         found = source.evaluate(models.with_plan(plan), metric)
     show_report(found, report, {}, as_json, source)
@@ -316,9 +314,9 @@ app.command()(speech_command.transcribe)
 @app.command()
 def demo(report: o.Report = None, as_json: o.Json = False) -> None:
     """Train a model on real data that ships with scikit-learn, and see what TTA adds."""
-    from gtta import progress
     from gtta.cli.common import check_report, show
     from gtta.cli.demo import describe, run_splits
+    from gtta.core import progress
 
     check_report(report, None)
     with progress.shown():

@@ -9,14 +9,16 @@ from typing import Any, NoReturn, Protocol
 
 import typer
 
-from gtta import progress
-from gtta.errors import check_choice, require
+from gtta.core import progress
+from gtta.core.errors import check_choice, require
+from gtta.core.objective import Objective
+from gtta.core.task import Task
 from gtta.files.atomic import check_writable
 from gtta.files.bundles import PLAN_FILE, read_bundle
 from gtta.files.plans import FORMAT_VERSION
-from gtta.objective import Objective
-from gtta.report import Report
-from gtta.tasks import TASKS, Task, named_task
+from gtta.registry import TASKS
+from gtta.report.summary import Report
+from gtta.tasks.inference import named_task
 
 SOME_SKIPPED = 3  # the exit code where the other inputs were done
 REFUSED = 4  # and where a student was no better, so that nothing was written

@@ -40,19 +40,19 @@ def train(
     from dataclasses import replace
 
     from gtta.cli.common import check_report, show_report
-    from gtta.counter_training import train_counter
     from gtta.files.atomic import check_new_folder
-    from gtta.models.counter import SegCount
-    from gtta.models.specs import load_network
-    from gtta.runs import counting
-    from gtta.runs.images import ImageInput
-    from gtta.runs.sources import Sources
+    from gtta.jobs.sources import Sources
+    from gtta.models.loading import load_network
+    from gtta.vision.counting import command as counting
+    from gtta.vision.counting.counter import SegCount
+    from gtta.vision.counting.training import train_counter
+    from gtta.vision.reader import ImageReader
 
     sources = Sources(
         masks=masks, annotations=annotations, category=category, rest_empty=rest_empty, sheet=sheet
     )
     check_new_folder(out)
-    source = ImageInput(images, sources, "counting")
+    source = ImageReader(images, sources, counts=True)
     check_report(report, out, annotations, groups, *source.files)
     counter = SegCount(network and load_network(network), steps=steps, seed=seed, device=device)
     tta = train_counter(counter, *counting.annotated(source, groups), out, budget)
@@ -91,13 +91,13 @@ def run(
     """Count what is visible in each frame. Nothing is tracked between frames."""
     from gtta.cli.common import finish, show
     from gtta.files.atomic import writing_own
-    from gtta.runs import counting
-    from gtta.runs.images import ImageInput
-    from gtta.runs.models import Models
-    from gtta.runs.running import Workers
-    from gtta.runs.sources import Sources
+    from gtta.jobs.models import Models
+    from gtta.jobs.running import Workers
+    from gtta.jobs.sources import Sources
+    from gtta.vision.counting import command as counting
+    from gtta.vision.reader import ImageReader
 
-    source = ImageInput(inputs, Sources(every=every), "counting")
+    source = ImageReader(inputs, Sources(every=every), counts=True)
     if not Path(model).exists():
         raise FileNotFoundError(f"The counter {model} does not exist. Name one with --model.")
     models = Models([model], device=device, network=network)

@@ -5,9 +5,9 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
-from gtta import progress
 from gtta.api import GTTA
-from gtta.report import Report
+from gtta.core import progress
+from gtta.report.summary import Report
 
 SEEDS = range(5)
 

@@ -50,14 +50,14 @@ def distill(
     import warnings
     from dataclasses import replace
 
-    from gtta import progress
     from gtta.cli.common import Account, check_report, show_report
+    from gtta.core import progress
     from gtta.files.atomic import job_folder
-    from gtta.models.specs import load_model
-    from gtta.runs.models import Models
-    from gtta.runs.opening import open_input
-    from gtta.runs.running import Workers
-    from gtta.runs.sources import Sources
+    from gtta.jobs.models import Models
+    from gtta.jobs.reader import open_input
+    from gtta.jobs.running import Workers
+    from gtta.jobs.sources import Sources
+    from gtta.models.loading import load_model
 
     models, where = Models(model, weights, device, network), Workers(workers, scheduler)
     others = (
@@ -77,7 +77,7 @@ def distill(
     start = load_model(student, device=device) if student else None
     tta, opened = models.with_plan(plan), list[Account]()
     shared = Sources(
-        target or (),
+        targets=target or (),
         ids=id or (),
         decimal=decimal,
         category=category,
@@ -95,14 +95,15 @@ def distill(
         kind = "labels"
         if its_labels and (its_labels.is_dir() or its_labels.suffix.lower() == ".json"):
             kind = "masks" if its_labels.is_dir() else "annotations"
-        source = open_input(path, replace(shared, **{kind: its_labels}), models.committee)  # type: ignore[arg-type]
+        source = open_input(path, replace(shared, **{kind: its_labels}), models.ensemble)  # type: ignore[arg-type]
         opened.append(source)
-        return source.labelled(tta)
+        found = source.labelled(tta)
+        return found.X, found.y, found.weights
 
     source = open_input(
         inputs,
         replace(shared, targets=(), sample_weight=None) if inputs.is_dir() or every > 1 else shared,
-        models.committee,
+        models.ensemble,
     )
     with progress.shown(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The student is no better")  # the report says it

@@ -40,14 +40,15 @@ def transcribe(
 ) -> None:
     """Write what is said, with each word's time and confidence. Run it again to resume it."""
     from gtta.cli.common import finish, show, task_from
-    from gtta.runs import transcribing
-    from gtta.runs.models import Models
-    from gtta.runs.recordings import SpeechInput
-    from gtta.runs.running import Workers
-    from gtta.runs.sources import Sources
+    from gtta.jobs.models import Models
+    from gtta.jobs.running import Workers
+    from gtta.jobs.sources import Sources
+    from gtta.speech import command as transcribing
+    from gtta.speech.reader import SpeechReader
 
-    source, models = SpeechInput(files, Sources(), track), Models([model], weights, device)
-    if not models.committee.needs.mel_bands:
+    source = SpeechReader(files[0], Sources(track=track), more=files[1:])
+    models = Models([model], weights, device)
+    if not source.accepts(files[0], models.ensemble.input_spec):
         raise ValueError(f"{model} is no speech model. Name one such as hf:openai/whisper-base.")
     tta = models.with_plan(plan, task_from(language=language), budget)
     form = format or ("json" if as_json and not out else None)

@@ -13,21 +13,21 @@ from typing import Any
 
 import numpy as np
 
-from gtta import evaluation, progress
-from gtta.arrays import by_row, to_numpy
-from gtta.distillation.lessons import COMPARED, some_outputs
-from gtta.distillation.spool import spooled
-from gtta.distillation.students import Examples, School
+from gtta.core import progress
+from gtta.core.arrays import by_row, to_numpy
+from gtta.core.data import Data
+from gtta.core.plan import Mixture, Plan
+from gtta.core.splits import check_some_weight, hold_out, read_weights
+from gtta.distillation.distiller import Distiller, Examples
+from gtta.distillation.teacher import COMPARED, some_outputs
 from gtta.files.bundles import digest
 from gtta.files.ownership import scratch
-from gtta.inputs import Data
-from gtta.jobs import Job, Runner, identity_of
-from gtta.models import adapt
+from gtta.jobs.job import Job, Runner, identity_of
+from gtta.models.adapter import adapt
 from gtta.models.export import check_exportable, export
-from gtta.plan import Mixture, Plan
-from gtta.planning import Planner
-from gtta.report import DistillReport
-from gtta.splits import check_some_weight, hold_out, read_weights
+from gtta.report.student import DistillReport
+from gtta.stages.evaluate import evaluate
+from gtta.tuning.planner import Planner
 
 _LEAST_HELD_FROM = 50  # of fewer inputs, none can be spared
 # Of interrupted runs that named no folder, so that the same call resumes within this process.
@@ -35,7 +35,7 @@ _unfinished: dict[str, str] = {}
 
 
 def distill(
-    school: School,
+    distiller: Distiller,
     unlabelled: Any,
     labelled: tuple[Any, Any, Any] | None,
     validation: Any,
@@ -46,58 +46,60 @@ def distill(
 ) -> tuple[Any, DistillReport]:
     """The inputs come as (X, y, weights). `validation` gives parts, as `evaluate` takes them."""
     if out:
-        check_exportable(school.start, out)
-    plan, near = school.plan, Path(folder).resolve().parent if folder else None
-    with scratch(near) as spool:
-        new, held = _opened(school, spool, *unlabelled), None
-        known = labelled and _opened(school, spool, *labelled)
+        check_exportable(distiller.start, out)
+    plan, near = distiller.plan, Path(folder).resolve().parent if folder else None
+    with scratch(near) as disk_cache:
+        new, held = _opened(distiller, disk_cache, *unlabelled), None
+        known = labelled and _opened(distiller, disk_cache, *labelled)
         if known and known.y is None:
             raise ValueError("`labelled` needs labels. Pass (X, y).")
         if not validation and (count := len(new.data)) >= _LEAST_HELD_FROM:
             share = np.clip(0.1 * count, 15, COMPARED) / count
             new, held = map(new.take, hold_out(count, None, [share], plan.seed))
-        identity = _identity(school, new, known)
+        identity = _identity(distiller, new, known)
         with Job(folder or _temporary_folder(identity), identity, out) as job, progress.shown():
-            student = school.train(job, runner, new, known)
+            student = distiller.train(job, runner, new, known)
             if validation:
-                report = _measured(school, student, new.data, validation, metric)
+                report = _measured(distiller, student, new.data, validation, metric)
             else:
-                report = _compared(school, student, (held or new).data, is_held_out=bool(held))
+                report = _compared(distiller, student, (held or new).data, is_held_out=bool(held))
             if report.refusal:
-                return _copy_of_original(school), report
-            report = replace(report, notes=(*_not_kept(school, student), *report.notes))
+                return _copy_of_original(distiller), report
+            report = replace(report, notes=(*_not_kept(distiller, student), *report.notes))
             if out:  # within the job, so that the training is not lost if this fails
                 export(student, out)
                 report = replace(report, saved=out)
     return student, report
 
 
-def _opened(school: School, spool: Path, X: Any, y: Any, weights: Any) -> Examples:
-    plan, own = school.plan, None
+def _opened(distiller: Distiller, disk_cache: Path, X: Any, y: Any, weights: Any) -> Examples:
+    plan, own = distiller.plan, None
     # A transcript is for the whole of its recording, so a labelled one is not cut.
-    if (y is None or plan.schema.parts(X)) and (units := plan.schema.units(X)):
-        X, own = spooled(units, spool)
+    if (y is None or plan.schema.parts(X)) and (stored := plan.schema.on_disk(X, disk_cache)):
+        X, own = stored
         weights = read_weights(weights, len(X))
         if y is None:  # a loader may shuffle, and a resumed job needs the same order
-            order = np.argsort(school.planner.open(plan, X).hashes(), kind="stable")
+            order = np.argsort(distiller.planner.open(plan, X).hashes(), kind="stable")
             X, own = [X[row] for row in order], own and [own[row] for row in order]
             weights = None if weights is None else weights[order]
-    data = school.planner.open(plan, X)
+    data = distiller.planner.open(plan, X)
     check_some_weight(weights := read_weights(weights, len(data)))
     y = next((labels for labels in (y, own, data.labels) if labels is not None), None)
     return Examples(data, y, None if weights is None else weights / weights.mean())
 
 
-def _identity(school: School, new: Examples, known: Examples | None) -> dict[str, Any]:
-    student = school.student
+def _identity(distiller: Distiller, new: Examples, known: Examples | None) -> dict[str, Any]:
+    student = distiller.student
     if student is not None:
-        student = type(student).__name__ if school.refitter else adapt(student).digest()
-    return identity_of(school.planner, school.plan) | {
+        student = type(student).__name__ if distiller.refitter else adapt(student).digest()
+    return identity_of(distiller.planner, distiller.plan) | {
         "student": student,
         "input": _digest("", new),
-        "model: its outputs on some inputs": some_outputs(school.planner, school.plan, new.data),
+        "model: its outputs on some inputs": some_outputs(
+            distiller.planner, distiller.plan, new.data
+        ),
         "labelled input": known and _digest(_labels_digest(known.y), known),
-        "setting": repr((school.weighted, school.epochs, school.rate)),
+        "setting": repr((distiller.weighted, distiller.epochs, distiller.rate)),
     }
 
 
@@ -125,28 +127,30 @@ def _forget_unfinished() -> None:
         shutil.rmtree(_unfinished.popitem()[1], ignore_errors=True)
 
 
-def _measured(school: School, student: Any, data: Data, parts: Any, metric: Any) -> DistillReport:
-    planner, plan = school.planned(student, data)
-    ensemble, teacher = planner.ensemble(plan), school.planner.ensemble(school.plan)
+def _measured(
+    distiller: Distiller, student: Any, data: Data, parts: Any, metric: Any
+) -> DistillReport:
+    planner, plan = distiller.planned(student, data)
+    engine, teacher = planner.engine(plan), distiller.planner.engine(distiller.plan)
 
     def run(part: Data) -> Any:
-        return ensemble.run(planner.open(plan, part.inputs()), Mixture())
+        return engine.run(planner.open(plan, part.inputs()), Mixture())
 
-    return DistillReport.of(evaluation.evaluate(school.planner, teacher, parts, metric, run))
+    return DistillReport.of(evaluate(distiller.planner, teacher, parts, metric, run))
 
 
-def _compared(school: School, student: Any, data: Data, is_held_out: bool) -> DistillReport:
+def _compared(distiller: Distiller, student: Any, data: Data, is_held_out: bool) -> DistillReport:
     """Without labels, a student must at least be nearer to the teacher than the original is."""
-    plan, task = school.plan, school.plan.task.for_teaching()
+    plan, task = distiller.plan, distiller.plan.teaching.for_teaching()
 
     def results(planner: Planner, own: Plan, mixture: Mixture) -> Any:
-        own = replace(own, task=own.task.for_teaching())
-        return planner.ensemble(own).run(planner.open(own, data.inputs()), mixture).mean
+        own = replace(own, task=own.teaching.for_teaching())
+        return planner.engine(own).run(planner.open(own, data.inputs()), mixture).mean
 
-    taught = results(school.planner, plan, plan.mixture)
+    taught = results(distiller.planner, plan, plan.mixture)
     before, after = (
         np.mean(list(map(task.distance, results(*one, Mixture()), taught)))
-        for one in ((school.planner, plan), school.planned(student, data))
+        for one in ((distiller.planner, plan), distiller.planned(student, data))
     )
     where = "held-out inputs" if is_held_out else "the inputs that it learned from"
     refusal = f"on {where} it is no nearer to the teacher than the original is"
@@ -160,18 +164,21 @@ def _compared(school: School, student: Any, data: Data, is_held_out: bool) -> Di
     )
 
 
-def _not_kept(school: School, student: Any) -> Iterator[str]:
+def _not_kept(distiller: Distiller, student: Any) -> Iterator[str]:
     """What a student of another kind lacks, and no training gives it."""
-    if school.student is not None:
-        wanted, own = school.planner.committee.gives[0].objective, adapt(student).gives.objective
+    if distiller.student is not None:
+        wanted, own = (
+            distiller.planner.ensemble.output_specs[0].objective,
+            adapt(student).output_spec.objective,
+        )
         if wanted.threshold not in (None, own.threshold):
             yield f"The student has no threshold of {wanted.threshold:.3g}: apply that yourself."
         if wanted.monotone and not own.monotone:
             yield "The student has no monotone constraints, where the original has."
 
 
-def _copy_of_original(school: School) -> Any:
-    models = list(school.planner.committee.originals)
+def _copy_of_original(distiller: Distiller) -> Any:
+    models = list(distiller.planner.ensemble.originals)
     with suppress(TypeError):  # an ONNX session cannot be copied, nor changed
         models = deepcopy(models)
     return models[0] if len(models) == 1 else models

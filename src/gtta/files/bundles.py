@@ -12,10 +12,11 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from gtta import __version__, limits
+from gtta import __version__
+from gtta.core import limits
 from gtta.files.atomic import writing
 
-COUNTER_FILE, PLAN_FILE = "counter.safetensors", "plan.gtta"  # within a counter's folder
+PLAN_FILE = "plan.gtta"  # by default, and within a model's folder
 _MALFORMED = (TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 

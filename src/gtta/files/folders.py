@@ -1,18 +1,17 @@
-"""Folders of images and recordings."""
+"""Lists the files in a folder, and names them without their formats."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+from gtta.core.errors import BrokenFile, some, were
+from gtta.files.media import SOUNDS, VIDEOS, check_readable
 
-from gtta.errors import BrokenFile, require, some
-from gtta.files.atomic import writing
-from gtta.inputs.accounts import were
-from gtta.inputs.media import SOUNDS, VIDEOS, check_readable, holds
-from gtta.inputs.pictures import SUFFIXES
-
+SUFFIXES = {
+    *(".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm"),
+    *(".png", ".ppm", ".tif", ".tiff", ".webp"),
+}
 # Images that cannot be read. They are listed all the same, so that each is named, not passed over.
 _OTHER_IMAGES = {
     *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".psd", ".svg", ".exr", ".tga", ".ico"),
@@ -46,33 +45,9 @@ class Listing:
         return were(len(others), "file", f"passed over as no {what}: {some(others, 3)}")
 
 
-def is_image_input(path: Path) -> bool:
-    return path.is_dir() or is_image(path) or _is_video(path)
-
-
-def list_images(path: Path) -> dict[str, Path]:
-    return _listing(path, is_image, "images", SUFFIXES).files
-
-
-def list_visuals(path: Path) -> Listing:
-    """Images or videos, but not both, since their results differ in form."""
-    found = _listing(path, lambda x: is_image(x) or _is_video(x), "images or videos", SUFFIXES)
-    videos = [name for name, file in found.files.items() if not is_image(file) and file.exists()]
-    if videos and any(map(is_image, found.files.values())):
-        raise ValueError(
-            f"{path} holds both images and videos, such as {videos[0]}. Keep them apart."
-        )
-    return found
-
-
-def list_recordings(path: Path) -> Listing:
-    def wanted(file: Path) -> bool:
-        return file.suffix.lower() in SOUNDS | VIDEOS or holds(file, "audio")
-
-    return _listing(path, wanted, "recordings", SOUNDS)
-
-
-def _listing(path: Path, wanted: Callable[[Path], bool], what: str, suffixes: set[str]) -> Listing:
+def list_files(
+    path: Path, wanted: Callable[[Path], bool], what: str, suffixes: set[str]
+) -> Listing:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if not path.is_dir():
@@ -103,10 +78,6 @@ def is_image(path: Path) -> bool:
     return Path(path.name.lower().removesuffix(".gz")).suffix in SUFFIXES | _OTHER_IMAGES
 
 
-def _is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEOS or holds(path, "video")
-
-
 def stem(name: str) -> str:
     """An image's name without its format, by which it is paired with a mask or a label."""
     return (
@@ -124,9 +95,3 @@ def by_stem(names: Iterable[str], where: Path) -> dict[str, str]:
                 f"{found[stem(name)]} and {name} in {where} differ only in format. Rename one."
             )
     return found
-
-
-def write_png(path: Path, pixels: np.ndarray) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with writing(path) as partial:
-        require("PIL.Image", "images").fromarray(pixels).save(partial, "PNG", compress_level=1)

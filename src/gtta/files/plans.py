@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from gtta.conformal import Calibration, Widths
-from gtta.errors import some
+from gtta.core.conformal import Calibration, Widths
+from gtta.core.errors import some
+from gtta.core.objective import Objective
+from gtta.core.plan import Mixture, Plan, Step
+from gtta.core.scaling import Scaling
+from gtta.core.seen import Seen
+from gtta.core.task import Task
+from gtta.core.view import Plain, View
 from gtta.files.bundles import as_json, digest, read_bundle, well_formed, write_bundle
-from gtta.inputs import SCHEMAS
-from gtta.inputs.seen import Seen
-from gtta.objective import Objective
-from gtta.plan import Mixture, Plan, Step
-from gtta.tasks import TASKS, Task
-from gtta.tasks.scaling import Scaling
-from gtta.views import VIEWS, Custom, Plain, View
-from gtta.views.custom import as_view
+from gtta.registry import SCHEMAS, TASKS, VIEWS
+from gtta.views.custom import Custom, as_view
 
 FORMAT_VERSION = 2
 _CALIBRATION_OPTIONS = ("signed", "nonnegative", "threshold")
@@ -89,26 +89,33 @@ def load_plan(
     own = {view.name: view for view in _as_custom(given)}
     kinds = [type(part) for view in given for part in as_view(view).parts]
     kinds += [view for view in own_views if isinstance(view, type)]
-    classes = {kind.__name__: kind for kind in kinds if kind is not Custom} | VIEWS
+    classes = {kind.__name__: kind for kind in kinds if kind is not Custom}
 
     def revive(saved: dict[str, Any]) -> Any:
         kind = saved.get("view")
         if not isinstance(kind, str) or saved.keys() >= {"weight", "temperature"}:
             return saved
         settings = {key: value for key, value in saved.items() if key != "view"}
-        if kind in classes:
-            return classes[kind](**settings if kind in VIEWS else _hashable(settings))
+        if found := VIEWS.get(kind) or classes.get(kind):
+            return found(**_hashable(settings))
         if kind == "Custom" and saved["name"] in own:
             return replace(own[saved["name"]], **settings)
         raise ValueError(
             f"{path} uses your own view {saved['name'] if kind == 'Custom' else kind!r}, and a "
-            "plan stores no code. Pass it again: GTTA.load(path, model, views=[...])."
+            "plan stores no code. Pass it again, as in GTTA.load(path, model, views=[...]), or "
+            "install the plug-in that registers it."
         )
 
     saved, arrays = read_bundle(path, "plan", FORMAT_VERSION, revive)
     with well_formed(path, "plan"):
         settings = saved["settings"]
         settings["objective"] = Objective.from_dict(settings.get("objective", {}))
+        for what, name, known in (
+            ("the kind of input", saved["inputs"]["kind"], SCHEMAS),
+            ("the task", saved["task"]["name"], TASKS),
+        ):
+            if name not in known and not (known is TASKS and "task_class" in saved):
+                raise ValueError(f"{path} uses {what} {name!r}. Install the plug-in that adds it.")
         return _plan_from(saved, arrays, _task_class(path, saved, own_task)), settings
 
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from gtta import limits
-from gtta.errors import closest, some
+from gtta.core import limits
+from gtta.core.errors import closest, some
 from gtta.files import stray_rows
 from gtta.files.cells import NUMERIC, Field, convert, decimal_marks, infer_kind, is_text
 from gtta.files.delimited import open_delimited

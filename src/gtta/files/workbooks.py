@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gtta.errors import closest, some
+from gtta.core.errors import closest, some
 from gtta.files import sheets
 from gtta.files.sheets import Kinds, Omit, Sheet
 

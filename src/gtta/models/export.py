@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from gtta.errors import require, some
+from gtta.core.errors import require, some
 from gtta.files.atomic import check_new_folder, check_writable, writing, writing_folder
-from gtta.models import adapter_for
+from gtta.models.adapter import adapter_for
 
 
 def check_exportable(model: Any, path: Path) -> None:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gtta.description import Needs
-from gtta.errors import require, some
-from gtta.models.base import Adapter, comes_from
-from gtta.models.fixed_inputs import in_fixed_batches, with_stated_input
+from gtta.core.arrays import in_fixed_batches
+from gtta.core.errors import require, some
+from gtta.core.specs import InputSpec
+from gtta.models.adapter import Adapter, comes_from
+from gtta.models.loader import FileLoader
 
 _TYPES = {"float": "float32", "double": "float64"}
 
@@ -44,7 +45,7 @@ class Onnx(Adapter):
         self.outputs = [output.name for output in model.get_outputs()]
         fixed = [length if isinstance(length, int) else None for length in inputs[0].shape]
         self.batch, *shape = fixed or [None]
-        self.needs = with_stated_input(Needs(container="array"), shape, self.dtype.name)
+        self.input_spec = InputSpec("array", tuple(shape), self.dtype.name)
 
     def __call__(self, X: Any) -> Any:
         X = np.asarray(X)
@@ -56,3 +57,8 @@ class Onnx(Adapter):
 
     def _run(self, X: np.ndarray) -> Any:
         return self.model.run(None, {self.name: X})
+
+
+class OnnxLoader(FileLoader):
+    suffixes = (".onnx",)
+    read = staticmethod(open_session)

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from gtta.arrays import is_tensor
-from gtta.description import Needs
-from gtta.models.base import Adapter, Save, comes_from
-from gtta.models.fixed_inputs import in_fixed_batches, with_stated_input
+from gtta.core.arrays import in_fixed_batches, is_tensor
+from gtta.core.specs import InputSpec
+from gtta.models.adapter import Adapter, Save, comes_from
 
 _NO_OP = SimpleNamespace(arguments=())
 _lock = threading.Lock()
@@ -94,11 +93,12 @@ class TorchModule(Adapter):
 
         super().__init__(model := model.module() if _is_program(model) else model)
         self.takes_indices = any(isinstance(m, torch.nn.Embedding) for m in model.modules())
-        self.needs, self.batch = Needs(container="array", place=self.place), None
+        self.input_spec, self.batch = InputSpec(container="array", place=self.place), None
         self._frozen = next((x for x in _frozen_weights(model) if x.is_floating_point()), None)
         if is_tensor(example := _example_input(model)):
             self.batch, *shape = [n if isinstance(n, int) else None for n in example.shape]
-            self.needs = with_stated_input(self.needs, shape, str(example.dtype).partition(".")[2])
+            dtype = str(example.dtype).partition(".")[2]
+            self.input_spec = replace(self.input_spec, shape=tuple(shape), dtype=dtype)
             self.takes_indices = not example.is_floating_point()
 
     def __call__(self, X: Any) -> Any:
@@ -134,7 +134,7 @@ class TorchModule(Adapter):
     def learner(self) -> Any:
         other = copy(self)
         other.model, other.learning = deepcopy(self.model), True
-        other.needs = replace(self.needs, place=self.needs.place and other.place)
+        other.input_spec = replace(self.input_spec, place=self.input_spec.place and other.place)
         for layer in _with_modes(other.model):
             layer.training = False
             if hasattr(layer, "bidirectional"):  # cuDNN has no gradient of an RNN in eval mode
@@ -146,7 +146,7 @@ class TorchModule(Adapter):
                 x.requires_grad_(x.is_floating_point())
         return other
 
-    def graduate(self, learner: Any) -> Any:
+    def export_student(self, learner: Any) -> Any:
         """With the precision, modes and frozen layers of the original."""
         student = deepcopy(self.model)
         student.load_state_dict(learner.model.state_dict())

@@ -1,6 +1,7 @@
 """Presents what `tune`, `evaluate` and `distill` found."""
 
-from gtta.report.student import DistillReport
-from gtta.report.summary import Report
+from gtta.registry import register
 
-__all__ = ["DistillReport", "Report"]
+for _name in ("PASSES", "SPREAD", "CALIBRATION", "PRECISION_RECALL", "SIGMA", "CHANGES"):
+    register(f"gtta.report.plots:{_name}", "plot")
+register("gtta.report.galleries:VIEW_GALLERY", "plot")

@@ -1,6 +1,7 @@
 """A report's charts, each a Matplotlib figure that belongs to no window."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,14 +9,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gtta.plan import Mixture
+from gtta.core.plan import Mixture
+from gtta.report.plot import Plot
 from gtta.tasks.class_metrics import decisions
+from gtta.tuning.strategy import strategy_for
 
 if TYPE_CHECKING:
-    from gtta.evidence import Evidence
+    from gtta.report.evidence import Evidence
 
 BLUE, RED, GREY = "#1f66c2", "#d1342b", "#79808a"
 _BINS = 8
+_Curve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # recall, precision
 
 
 def chart(x_label: str, y_label: str, width: float = 4.6) -> tuple[Figure, Any]:
@@ -54,20 +58,6 @@ def bias_and_variance(evidence: "Evidence") -> Figure:
     return figure
 
 
-def sweeps(evidence: "Evidence") -> Figure:
-    assert evidence.metric
-    figure, axes = chart("noisy copies", evidence.metric.label)
-    axes.axhline(evidence.by_passes[0], color=GREY, linestyle="--", label="plain")
-    for place, (sigma, scores) in enumerate(evidence.sweeps.items()):
-        axes.plot(
-            scores, "os^D"[place] + "-", color=BLUE, alpha=0.3 + 0.23 * place, label=f"σ = {sigma}"
-        )
-    axes.set_xscale("log", base=2)
-    axes.set_xticks(evidence.sweeps.index, evidence.sweeps.index)
-    figure.legend(frameon=False, fontsize="small", loc="outside right center")
-    return figure
-
-
 def _binned(x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
     """The means of bins that are neither very full nor very wide. Equal values share a bin."""
     pairs = pd.DataFrame({"x": np.ravel(x), "y": np.ravel(y)}).astype(float)
@@ -80,7 +70,7 @@ def _binned(x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
 
 def error_by_spread(evidence: "Evidence") -> Figure:
     task, found = evidence.plan.task, evidence.outcome(evidence.plan.mixture)
-    if task.compares:
+    if evidence.has_numbers:
         spread, error, labels = (
             found.std,
             np.abs(found.mean - evidence.targets),
@@ -116,42 +106,83 @@ def calibration(evidence: "Evidence") -> Figure:
     return figure
 
 
-def precision_recall(evidence: "Evidence") -> Figure:
-    from sklearn.metrics import precision_recall_curve
-
+def precision_and_recall(evidence: "Evidence", curve: _Curve) -> Figure:
     figure, axes = chart("recall", "precision")
     for name, colour, mean in _both(evidence):
-        if mean.dtype == object:
-            from gtta.tasks.box_metrics import precision_curve
-
-            precision = precision_curve(evidence.targets, mean)
-            recall = np.linspace(0, 1, len(precision))
-        else:
-            first = int(mean.shape[1] == 2)
-            true, scores = (x[:, first:].ravel() for x in (evidence.targets, mean))
-            precision, recall, _ = precision_recall_curve(true > 0.5, scores.round(4))
-        axes.plot(recall, precision, color=colour, label=name)
+        axes.plot(*curve(evidence.targets, mean), color=colour, label=name)
     axes.legend(frameon=False)
     return figure
 
 
-def counts_over_time(table: pd.DataFrame, most_points: int) -> Figure:
-    """A line for each video, with its intervals. Long ones are drawn as means of their frames."""
-    is_video = "time" in table
-    figure, axes = chart("seconds" if is_video else "image", "count in the frame", width=9)
-    for name, own in table.groupby("file", sort=False) if is_video else [("", table)]:
-        own = own.assign(x=own["time"] if is_video else np.arange(1, len(own) + 1))
-        own = own.groupby(np.arange(len(own)) * most_points // len(own)).mean(numeric_only=True)
-        line = axes.plot(own.x, own["count"], "-" if len(own) > 1 else "o", label=f" {name}")[0]
-        if "low" in own:
-            axes.fill_between(own.x, own.low, own.high, color=line.get_color(), alpha=0.2, lw=0)
-    if is_video and 1 < table.file.nunique() <= 10:
-        for text in axes.legend(frameon=False).get_texts():
-            text.set_parse_math(False)
-    axes.set_ylim(bottom=0)
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_title("What is visible in each frame. Nothing is tracked.", fontsize="medium")
+def _class_curve(targets: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.metrics import precision_recall_curve
+
+    true, scores = (x[:, int(mean.shape[1] == 2) :].ravel() for x in (targets, mean))
+    precision, recall, _ = precision_recall_curve(true > 0.5, scores.round(4))
+    return recall, precision
+
+
+def errors_side_by_side(evidence: "Evidence") -> Figure:
+    before, after = (mean for *_, mean in _both(evidence))
+    errors = [np.abs(x - evidence.targets).reshape(len(x), -1).max(axis=1) for x in (before, after)]
+    figure, axes = chart("the plain model's error", "TTA's error")
+    for name, colour, own in (
+        ("nearer", BLUE, errors[1] < errors[0]),
+        ("further", RED, errors[1] > errors[0]),
+    ):
+        axes.scatter(
+            *(x[own] for x in errors), 7, colour, alpha=0.6, lw=0, label=f"{name}: {own.sum():,}"
+        )
+    axes.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
+    axes.legend(frameon=False, markerscale=2)
     return figure
 
 
-Draw = Callable[["Evidence"], Figure]
+PASSES = Plot(
+    "passes",
+    "Gain against passes",
+    "The plan's views are added one after another, with no early exit.",
+    lambda x: x.y is not None and len(x.plan.mixture.steps) > 1,
+    gain_by_passes,
+    place=0,
+)
+SPREAD = Plot(
+    "spread",
+    "Error against spread",
+    "If the line rises, the inputs that the plan is unsure of are those that it gets wrong.",
+    lambda x: x.y is not None and x.plan.mixture.passes > 1 and x.plan.scoring.scores_each_input,
+    error_by_spread,
+    place=1,
+)
+CALIBRATION = Plot(
+    "calibration",
+    "Calibration",
+    "Each point is the mean of a bin. On the diagonal, predictions mean what they say.",
+    lambda x: x.has_numbers,
+    calibration,
+    place=2,
+)
+PRECISION_RECALL = Plot(
+    "precision_recall",
+    "Precision and recall",
+    "Over all thresholds. Higher is better.",
+    lambda x: x.y is not None and x.plan.task.choices is not None,
+    partial(precision_and_recall, curve=_class_curve),
+    place=3,
+)
+SIGMA = Plot(
+    "sigma",
+    "Error against noise",
+    "With noise along the principal components. It helps where the blue line lies below 1.",
+    lambda x: x.has_numbers and x.plan.schema.can_vary and bool(strategy_for(x.plan).plotted_noise),
+    bias_and_variance,
+    place=4,
+)
+CHANGES = Plot(
+    "changes",
+    "What TTA fixed and broke",
+    "Blue is better than the plain model, and red is worse.",
+    lambda x: x.has_numbers and x.plan.mixture != Mixture() and not x.is_condensed,
+    errors_side_by_side,
+    place=6,
+)

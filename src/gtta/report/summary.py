@@ -9,13 +9,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gtta.comparison import Change
-from gtta.errors import check_choice, require, some
-from gtta.evidence import Evidence
+from gtta.core.errors import check_choice, require, some
+from gtta.core.plan import Plan
 from gtta.files.atomic import writing
-from gtta.plan import Plan
-from gtta.planning import UNCHECKED
-from gtta.tasks.mask_metrics import DICE
+from gtta.report.evidence import Evidence
+from gtta.tuning.comparison import Change
+from gtta.tuning.planner import UNCHECKED
 
 _ADVICE = {
     "helps": "Use TTA",
@@ -131,7 +130,8 @@ class Report:
             s.view.to_dict() | {"weight": s.weight, "temperature": s.temperature}
             for s in mixture.steps
         ]
-        beyond, dice = self.beyond_temperature, self.cases.get(DICE, {})
+        beyond = self.beyond_temperature
+        dice = self.cases.get(getattr(self.plan.task, "listed_metric", ""), {})
         return _without_nan(
             {
                 "verdict": self.verdict,
@@ -192,12 +192,12 @@ class Report:
     @property
     def plots(self) -> list[str]:
         """The names of those that suit this report."""
-        return _page().suitable(self.evidence) if self.evidence else []
+        return list(_page().suitable(self.evidence)) if self.evidence else []
 
     def plot(self, name: str) -> Any:
         """One of `plots`, as a Matplotlib figure."""
         check_choice("name", name, self.plots)
-        return _page().PLOTS[name].draw(self.evidence)
+        return _page().suitable(self.evidence)[name].draw(self.evidence)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled model must not carry inputs along."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gtta.arrays import spread_over
-from gtta.tasks.metrics import Metric, Weights, per_input
+from gtta.core.arrays import spread_over
+from gtta.core.metrics import Metric, Weights, per_input
 
 ClassWeights = str | tuple[float, ...] | None  # "balanced", or one for each class
 _Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for each input and target

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from gtta.arrays import (
+from gtta.core.arrays import (
     Array,
     few_like,
     is_on_device,
@@ -20,13 +20,17 @@ from gtta.arrays import (
     spread_over,
     to_numpy,
 )
-from gtta.conformal import Calibration, Widths
-from gtta.description import Gives
-from gtta.errors import check_choice, some
-from gtta.objective import Objective
-from gtta.prediction import Prediction
+from gtta.core.conformal import Calibration, Widths
+from gtta.core.errors import check_choice, some
+from gtta.core.metrics import GroundTruth, Metric, per_input
+from gtta.core.objective import Objective
+from gtta.core.prediction import Prediction
+from gtta.core.reducers import Outcome
+from gtta.core.scaling import Scaling
+from gtta.core.scoring import Calibrating, Teaching
+from gtta.core.specs import OutputSpec
+from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
 from gtta.tasks import mistakes
-from gtta.tasks.base import Reader, Task, as_labels, fullest_bin, settled_objective
 from gtta.tasks.class_metrics import likeliest, metrics_for, weights_of
 from gtta.tasks.class_outputs import (
     checked_probabilities,
@@ -35,9 +39,6 @@ from gtta.tasks.class_outputs import (
     width,
     yes_or_no,
 )
-from gtta.tasks.metrics import GroundTruth, Metric, per_input
-from gtta.tasks.reducers import Outcome
-from gtta.tasks.scaling import Scaling
 
 OUTPUTS = ("probabilities", "logits", "labels")
 _LOSSES = (None, "squared", "log_loss")
@@ -45,7 +46,7 @@ _MOST_RANKED = 20  # classes, up to which the AUC is watched. Its interval is sl
 
 
 @dataclass(frozen=True)
-class Classification(Task):
+class Classification(Calibrating, Teaching):
     """Options for a classifier.
 
     Args:
@@ -107,15 +108,17 @@ class Classification(Task):
             return None
         return mistakes.of_names(likeliest(truth.targets), self.decide(outputs), self.classes)
 
-    def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
+    def resolve(
+        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+    ) -> Self:
         arrays = [to_numpy(result) for result in outputs]
         task = replace(self, output=output or self.output)
-        for said in gives:
+        for said in specs:
             if said.output and task.output not in (None, said.output):
                 raise ValueError(f"output={task.output!r}, but this model gives {said.output}.")
-        if any(said.multilabel or _all_yes_or_no(said.classes) for said in gives):
+        if any(said.multilabel or _all_yes_or_no(said.classes) for said in specs):
             task = replace(task, multilabel=True)
-        silent = [array for said, array in zip(gives, arrays, strict=True) if not said.output]
+        silent = [array for said, array in zip(specs, arrays, strict=True) if not said.output]
         if silent and not task.output:
             kind, *others = {kind_of_output(array, task.multilabel) for array in silent}
             if others:
@@ -124,18 +127,16 @@ class Classification(Task):
                     "or, if they are, say which with output=."
                 )
             task = replace(task, output=kind)
-        return replace(task, classes=task._find_classes(gives, arrays)).with_objective(gives)
+        return replace(task, classes=task._find_classes(specs, arrays)).with_objective(specs)
 
-    def with_objective(self, gives: Sequence[Gives]) -> Self:
-        return replace(self, objective=self._for_classes(settled_objective(self, gives)))
+    def with_objective(self, specs: Sequence[OutputSpec]) -> Self:
+        return replace(self, objective=self._for_classes(resolved_objective(self, specs)))
 
     def _for_classes(self, objective: Objective) -> Objective:
         """With a weight for each class in order. What is as by default becomes None."""
         weights, classes = objective.class_weights, self.choices.tolist()
         if objective.link or (objective.is_known and objective.loss not in _LOSSES):
             raise ValueError(f"The task is {self.name}, but the objective is {objective}.")
-        if True in self.dense and (weights or objective.threshold is not None):
-            raise ValueError(f"Class weights and a threshold are not for {self.name}.")
         positive = [] if objective.positive is None else [objective.positive]
         if (objective.threshold is not None or positive) and len(classes) != 2:
             what = "A positive class" if positive else "A threshold"
@@ -161,10 +162,10 @@ class Classification(Task):
         is_first = positive and places[objective.positive] == 0
         return replace(objective, class_weights=weights, positive=classes[0] if is_first else None)
 
-    def _find_classes(self, gives: Sequence[Gives], arrays: list[np.ndarray]) -> np.ndarray:
+    def _find_classes(self, specs: Sequence[OutputSpec], arrays: list[np.ndarray]) -> np.ndarray:
         if self.multilabel:
             return np.asarray(range(width(arrays[0])) if self.classes is None else self.classes)
-        lists = [s.classes if isinstance(s.classes, list) else [s.classes] for s in gives]
+        lists = [s.classes if isinstance(s.classes, list) else [s.classes] for s in specs]
         own = [classes for targets in lists for classes in targets if classes is not None]
         if own:
             same = all(np.array_equal(classes, own[0]) for classes in own)
@@ -176,8 +177,8 @@ class Classification(Task):
         seen = np.unique(np.concatenate(arrays))
         return np.array([0, 1], seen.dtype) if set(seen.tolist()) <= {0, 1} else seen
 
-    def reader(self, gives: Gives) -> Reader:
-        output = gives.output or self.output
+    def output_reader(self, output_spec: OutputSpec) -> OutputReader:
+        output = output_spec.output or self.output
 
         def read(result: Any, example: Array) -> Array:
             if output == "labels" and not self.multilabel:
@@ -185,18 +186,18 @@ class Classification(Task):
             scores = like(result, example)
             if output == "probabilities":
                 scores = checked_probabilities(scores)
-            if isinstance(gives.classes, list):
-                return self._of_several_targets(scores, gives.classes)
+            if isinstance(output_spec.classes, list):
+                return self._of_several_targets(scores, output_spec.classes)
             if self.multilabel:
                 return yes_or_no(scores if scores.ndim > 1 else scores[:, None], output)
             if (
                 width(scores) == 1
-                and len(self.classes if gives.classes is None else gives.classes) == 2
+                and len(self.classes if output_spec.classes is None else output_spec.classes) == 2
             ):
                 scores = yes_or_no(scores[:, 0] if scores.ndim > 1 else scores, output)
             elif output == "logits":
                 scores = softmax(scores, axis=1)
-            return self._in_order(scores, gives.classes)
+            return self._in_order(scores, output_spec.classes)
 
         return read
 
@@ -299,7 +300,7 @@ class Classification(Task):
 
     @property
     def takes_bias(self) -> bool:
-        return True not in self.dense and self.combine != "vote"
+        return self.combine != "vote"
 
     def decide(self, soft: np.ndarray) -> np.ndarray:
         return likeliest(soft, self.threshold)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gtta.errors import some
+from gtta.core.errors import some
 
 _OTHER_SCALE = 5  # times larger or smaller, which drift hardly ever makes a target
 _CORRELATED = 0.5

@@ -2,26 +2,27 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.arrays import Array, all_to_numpy, by_row, objects
-from gtta.description import Gives
-from gtta.geometry import Route, on_host
-from gtta.tasks.base import Reader, Task
-from gtta.tasks.reducers import Outcome, Reducer
+from gtta.core.arrays import Array, all_to_numpy, by_row, objects
+from gtta.core.pending import on_host
+from gtta.core.reducers import Outcome, Reducer
+from gtta.core.scoring import Scoring
+from gtta.core.specs import OutputSpec
+from gtta.core.task import OutputReader
 
 Votes = list[tuple[Any, float]]  # one input's outputs, each with its weight
 
 
-class ObjectTask(Task):
+class ObjectTask(Scoring):
     """Each output is an object that says whether it is `finite`."""
 
     models: ClassVar[str]  # those that suit it, for a message
     keeps_outputs = True
-    compares = calibrates = False
 
     @abstractmethod
     def fuse(self, votes: Votes) -> Any:
@@ -35,35 +36,37 @@ class ObjectTask(Task):
     def sketch(self, result: Any) -> np.ndarray:
         """A fixed count of numbers that tell one result from another."""
 
-    def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
+    def resolve(
+        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+    ) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is {self.name}.")
-        if gives[0].objective.given():
+        if specs[0].objective.given():
             raise ValueError(f"An objective is for classes and numbers, not for {self.name}.")
         if not all(self.recognises(sample[0]) for sample in outputs):
             raise ValueError(f"The task is {self.name}, which needs {self.models}.")
         return self
 
-    def reader(self, gives: Gives) -> Reader:
+    def output_reader(self, output_spec: OutputSpec) -> OutputReader:
         return lambda result, example: result
 
-    def under(self, is_plain: bool, options: dict[str, Any]) -> Self:
+    def with_options(self, is_plain: bool, options: dict[str, Any]) -> Self:
         return self
 
     def reducer(self, count: int, agreement_scales: Sequence[float] | None = None) -> Reducer:
-        return _Listed(count, self.fuse)
+        return _Votes(count)
+
+    def fused(self, outcome: Outcome) -> Outcome:
+        return replace(outcome, mean=objects(self.fuse(x) if x else None for x in outcome.mean))
+
+    def label_in_brief(self, label: object) -> object:
+        return self.value(self.targets([label])[0])
 
     def scaled(self, soft: np.ndarray) -> np.ndarray:
         return np.array([self.sketch(result) for result in soft], float)
 
     def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
         return self.scaled(objects(self.fuse([(output, 1.0)]) for output in outputs))
-
-    def agreement(self, outputs: np.ndarray) -> np.ndarray:
-        raise ValueError(f"sigma='auto' is not for {self.name}. Give a number.")
-
-    def moved_back(self, outputs: Array, route: Route) -> tuple[Array, Array]:
-        return objects(found.moved_back(route) for found in outputs), None
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
         return [lambda results: [self.value(result) for result in results]]
@@ -72,10 +75,12 @@ class ObjectTask(Task):
         return targets, np.roll(targets, 1)
 
 
-class _Listed(Reducer):
-    def __init__(self, count: int, fuse: Callable[[Votes], Any]) -> None:
+class _Votes(Reducer):
+    """Gathers each input's finite outputs, with their weights."""
+
+    def __init__(self, count: int) -> None:
         super().__init__(count)
-        self.fuse, self.added = fuse, list[tuple[np.ndarray, np.ndarray, np.ndarray]]()
+        self.added = list[tuple[np.ndarray, np.ndarray, np.ndarray]]()
 
     def add(
         self,
@@ -98,9 +103,8 @@ class _Listed(Reducer):
         for (rows, _, weights), own, finite in zip(self.added, found, _finite(found), strict=True):
             for draw, place in np.argwhere(finite):
                 votes[rows[place]].append((own[draw, place], float(weights[draw])))
-        results = objects(self.fuse(own) if own else None for own in votes)
         failed = self.passes - list(map(len, votes))
-        return Outcome(results, np.zeros(self.count), self.passes, failed)
+        return Outcome(objects(votes), np.zeros(self.count), self.passes, failed)
 
 
 def _finite(parts: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gtta.tasks.metrics import Metric, pairs
+from gtta.core.metrics import Metric, pairs
 
 
 @lru_cache(16)

@@ -7,22 +7,25 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.arrays import Array, like, namespace, to_numpy
-from gtta.conformal import Calibration, Widths
-from gtta.description import Gives
-from gtta.errors import check_choice, some
-from gtta.objective import Objective
-from gtta.prediction import Prediction
+from gtta.core.arrays import Array, like, namespace, to_numpy
+from gtta.core.conformal import Calibration, Widths
+from gtta.core.errors import check_choice, some
+from gtta.core.metrics import GroundTruth, Metric, per_input
+from gtta.core.objective import Objective
+from gtta.core.prediction import Prediction
+from gtta.core.reducers import Outcome
+from gtta.core.scaling import Scaling
+from gtta.core.scoring import Calibrating, Teaching
+from gtta.core.specs import OutputSpec
+from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
+from gtta.registry import TASKS
 from gtta.tasks import mistakes, regression_metrics
-from gtta.tasks.base import Reader, Task, as_labels, fullest_bin, settled_objective
-from gtta.tasks.metrics import GroundTruth, Metric, per_input
+from gtta.tasks.classification import Classification
 from gtta.tasks.ranking_metrics import ndcg
-from gtta.tasks.reducers import Outcome
-from gtta.tasks.scaling import Scaling
 
 
 @dataclass(frozen=True)
-class Regression(Task):
+class Regression(Calibrating, Teaching):
     """Options for a regressor or a ranker.
 
     Args:
@@ -33,7 +36,6 @@ class Regression(Task):
 
     name = "regression"
     shown = ("squared_loss", "rmse", "mae", "bias")
-    dense = (False, True)
 
     _: KW_ONLY
     combine: str = "mean"
@@ -84,10 +86,14 @@ class Regression(Task):
     def input_options(self) -> dict[str, Any]:
         return {"own_size": True}
 
-    def settle(self, gives: Sequence[Gives], outputs: Sequence[Any], output: str | None) -> Self:
+    def resolve(
+        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+    ) -> Self:
+        if any(TASKS.get(spec.task or "") is Classification for spec in specs):
+            raise ValueError("task='regression', but the model is a classifier.")
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is regression.")
-        sample, objective = to_numpy(outputs[0]), settled_objective(self, gives)
+        sample, objective = to_numpy(outputs[0]), resolved_objective(self, specs)
         if sample.dtype.kind not in "fiub":
             raise TypeError(
                 f"The task is regression, but the model returns {some(sample.ravel(), 2)}."
@@ -108,8 +114,8 @@ class Regression(Task):
             self, spread=spread if self.spread is None else self.spread, objective=objective
         )
 
-    def with_objective(self, gives: Sequence[Gives]) -> Self:
-        return replace(self, objective=settled_objective(self, gives))
+    def with_objective(self, specs: Sequence[OutputSpec]) -> Self:
+        return replace(self, objective=resolved_objective(self, specs))
 
     @property
     def one_pass_scaling(self) -> Scaling | None:
@@ -121,7 +127,7 @@ class Regression(Task):
             return mean
         return np.sort(mean, axis=1)[:, np.argsort(np.argsort(self.objective.quantiles))]
 
-    def reader(self, gives: Gives) -> Reader:
+    def output_reader(self, output_spec: OutputSpec) -> OutputReader:
         def read(result: Any, example: Array) -> Array:
             numbers = like(result, example)
             return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers

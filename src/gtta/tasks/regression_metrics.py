@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
-from gtta.objective import LINKS, Objective
-from gtta.tasks.metrics import Metric, Weights, per_input
+from gtta.core.metrics import Metric, Weights, per_input
+from gtta.core.objective import LINKS, Objective
 
 _Link = Callable[[np.ndarray], np.ndarray]
 _POWERS = {"poisson": 1.0, "gamma": 2.0}

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gtta.comparison import compare_outputs, worsening
-from gtta.inputs.base import sample_rows
-from gtta.tasks import Task
-from gtta.tasks.metrics import GroundTruth, Metric
-from gtta.tasks.scaling import Scaling
+from gtta.core.data import sample_rows
+from gtta.core.metrics import GroundTruth, Metric
+from gtta.core.scaling import Scaling
+from gtta.core.scoring import Scoring
+from gtta.tuning.comparison import compare_outputs, worsening
 
 _MOST_INPUTS = 5000
 # Steps in logits toward the rare classes, the smallest first, so that a tie changes least.
@@ -17,7 +17,7 @@ _TILTS = sorted(np.linspace(-2, 2, 17).tolist(), key=abs)
 
 @dataclass(frozen=True)
 class Biases:
-    task: Task
+    task: Scoring
     truth: GroundTruth
     metric: Metric
     guide: Metric  # a smooth loss

@@ -4,21 +4,21 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from gtta.arrays import spread_over
-from gtta.ensemble import Ensemble, Passes, combine, not_finite_note, refuse_not_finite
-from gtta.inputs import Data
-from gtta.plan import Mixture
-from gtta.tasks.reducers import Outcome
-from gtta.views import Plain, View
+from gtta.core.arrays import spread_over
+from gtta.core.data import Data, Passes
+from gtta.core.engine import Engine, combine, not_finite_note, refuse_not_finite
+from gtta.core.plan import Mixture
+from gtta.core.reducers import Outcome
+from gtta.core.view import Plain, View
 
 
 class Cache:
     """`members` gives, for each input, the place of the ensemble that answers for it."""
 
     def __init__(
-        self, ensembles: Sequence[Ensemble], data: Data, members: np.ndarray | None = None
+        self, engines: Sequence[Engine], data: Data, members: np.ndarray | None = None
     ) -> None:
-        self.ensembles, self.data, self.plan = ensembles, data, ensembles[0].plan
+        self.engines, self.data, self.plan = engines, data, engines[0].plan
         self.members = np.zeros(len(data), int) if members is None else members
         self.task = self.plan.task
         self.outputs: dict[View, np.ndarray] = {}  # (passes, inputs, ...)
@@ -40,9 +40,9 @@ class Cache:
             missing = wanted & ~self._done.setdefault(view, np.zeros(len(wanted), bool))
             jobs.setdefault(missing.tobytes(), []).append(view)
         for key, together in jobs.items():
-            for member, ensemble in enumerate(self.ensembles):
+            for member, engine in enumerate(self.engines):
                 own = np.flatnonzero(np.frombuffer(key, bool) & (self.members == member))
-                found = ensemble.outputs(self.data.take(own), together) if len(own) else {}
+                found = engine.outputs(self.data.take(own), together) if len(own) else {}
                 while found:
                     self._store(own, *found.popitem())
         return [view for view in views if view not in self.errors]
@@ -121,9 +121,9 @@ class Cache:
         return self._results[mixture]
 
     def _runs(self, mixture: Mixture) -> Iterator[tuple[np.ndarray, Outcome]]:
-        for member, ensemble in enumerate(self.ensembles):
+        for member, engine in enumerate(self.engines):
             if len(rows := np.flatnonzero(self.members == member)):
-                yield rows, ensemble.run(self.data.take(rows), mixture)
+                yield rows, engine.run(self.data.take(rows), mixture)
 
     def replay(self, mixture: Mixture, rows: np.ndarray) -> Outcome:
         """Exactly what `predict` would give for these rows."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gtta.plan import Mixture
-from gtta.tasks.metrics import per_input
+from gtta.core.metrics import per_input
+from gtta.core.plan import Mixture
 from gtta.tuning.cache import Cache
 
 

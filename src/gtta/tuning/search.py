@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from gtta.arrays import Filling, spread_over
-from gtta.comparison import compare_outputs
-from gtta.inputs.base import sample_rows
-from gtta.plan import Mixture, Step
-from gtta.tasks.metrics import GroundTruth, Metric
-from gtta.tasks.reducers import Outcome
+from gtta.core.arrays import Filling, spread_over
+from gtta.core.data import sample_rows
+from gtta.core.metrics import GroundTruth, Metric
+from gtta.core.plan import Mixture, Step
+from gtta.core.reducers import Outcome
+from gtta.core.view import Plain, View
 from gtta.tuning.biases import Biases
 from gtta.tuning.cache import Cache
+from gtta.tuning.comparison import compare_outputs
 from gtta.tuning.exits import Exits
 from gtta.tuning.weights import sparse_weights, sum_by_group
-from gtta.views import Plain, View
 
 LEAST_INPUTS, LEAST_GROUPS = 20, 4
 FOLDS = 5
@@ -72,7 +72,7 @@ class Search:
     def __init__(
         self, cache: Cache, truth: GroundTruth, metric: Metric, budget: int, shortlist: Shortlist
     ) -> None:
-        self.cache, self.task, self.truth = cache, cache.task, truth
+        self.cache, self.task, self.truth = cache, cache.plan.scoring, truth
         self.metric, self.budget = metric, budget
         self.views, self.shortlist = shortlist.views, shortlist
         # What temperatures and least squares follow: the metric, or else the model's objective.

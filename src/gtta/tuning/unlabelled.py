@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gtta.plan import Mixture, Step, evenly
+from gtta.core.plan import Mixture, Step, evenly
+from gtta.core.view import Plain, View
 from gtta.tuning.cache import Cache
-from gtta.views import Plain, View
 
 DRIFT = 0.06  # the most that the outputs may move, as a share of their spread
 MOST_WEIGHT = 0.8

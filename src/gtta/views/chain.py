@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gtta.arrays import Array, namespace
-from gtta.geometry import Move, Size
-from gtta.inputs import Values
-from gtta.views.base import Plain, Sampler, Statistics, View
+from gtta.core.arrays import Array, namespace
+from gtta.core.data import Values
+from gtta.core.view import Plain, Sampler, Statistics, View
 from gtta.views.custom import as_view
-from gtta.views.spatial import Flip, Turn
 
 
 @dataclass(frozen=True, init=False)
@@ -46,12 +44,6 @@ class Chain(View):
 
         return lambda batch, draws: namespace(batch.values).stack([one(batch, d) for d in draws])
 
-    def route(self, size: Size, draw: int, seed: int) -> list[Move]:
-        moves: list[Move] = []
-        for view in self.links:
-            moves += view.route(moves[-1].size if moves else size, draw % view.n, seed)
-        return moves
-
     def __str__(self) -> str:
         return f"Chain({', '.join(map(str, self.links))})"
 
@@ -60,9 +52,3 @@ def chained(*views: View) -> View:
     """The views in a row, in the simplest form."""
     links = [part for view in views for part in view.parts if part != Plain()]
     return Chain(*links) if len(links) > 1 else links[0] if links else Plain()
-
-
-def symmetries() -> list[View]:
-    """All 8 flips and turns. Each prefix of 2 or 4 is a group of its own."""
-    flips = [Plain(), Flip(), Flip("vertical"), Turn(2)]
-    return [*flips, Turn(1), Chain(Flip(), Turn(1)), Chain(Flip(), Turn(3)), Turn(3)]

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gtta.arrays import Array, like, namespace, to_numpy
-from gtta.inputs import Schema, Values
-from gtta.views.base import Sampler, Statistics, View, clip_by_clip, input_keys
+from gtta.core.arrays import Array, is_tensor, like, namespace, to_numpy
+from gtta.core.data import Values
+from gtta.core.view import Sampler, Statistics, View, input_keys
+from gtta.views.items import item_by_item
 
 _RANDOM_PASSES = 8  # for a function that draws from its generator
 
@@ -44,26 +45,10 @@ class Custom(View):
     def draws_at_random(self, values: Array) -> bool:
         rng = np.random.default_rng(0)
         before = rng.bit_generator.state
-        self._apply(values[0][None], rng)
+        self.apply(values[0][None], rng)
         return rng.bit_generator.state != before
 
-    def check(self, schema: Schema, example: Array) -> None:
-        """Refuse a function that moves pixels, since nothing could move a mask back."""
-        shape = example[:1].shape
-        if not schema.located or min(shape[-2:]) < 8:
-            return
-        low, high = float(example.min()), float(example.max())
-        noise = np.random.default_rng(0).uniform(low, high if high > low else low + 1, shape)
-        changed = to_numpy(self._apply(like(noise, example), np.random.default_rng(0)))
-        before, after = (x.sum(axis=1) - x.sum(axis=1).mean() for x in (noise, changed))
-        match = np.abs(np.fft.ifftn(np.fft.fftn(after) * np.fft.fftn(before).conj()))
-        if match.flat[0] < 0.5 * match.max():
-            raise ValueError(
-                f"The view {self.name} moves pixels, and a mask has no way back from it. Use "
-                "Flip, Turn, Shift, Scale or Torchvision from gtta.views."
-            )
-
-    def _apply(self, values: Array, rng: np.random.Generator) -> Array:
+    def apply(self, values: Array, rng: np.random.Generator) -> Array:
         changed = like(self.function(values + 0, rng), values)
         if changed.shape != values.shape:
             raise ValueError(
@@ -76,20 +61,22 @@ class Custom(View):
         def sample(batch: Values, draws: range) -> Array:
             values, xp = batch.values, namespace(batch.values)
             if not self.draws_at_random(values):
-                return xp.stack([self._apply(values, self.rng(seed))] * len(draws))
+                return xp.stack([self.apply(values, self.rng(seed))] * len(draws))
             changed = [
-                self._apply(values[row : row + 1], np.random.default_rng([seed, draw, key]))
+                self.apply(values[row : row + 1], np.random.default_rng([seed, draw, key]))
                 for draw in draws
                 for row, key in enumerate(input_keys(batch))
             ]
             return xp.concat(changed).reshape((len(draws), *values.shape))
 
-        return clip_by_clip(sample, np.asarray)
+        return item_by_item(sample, np.asarray)
 
 
 def as_view(view: Any, example: Array = None) -> View:
     """A function that draws at random on the example gets several passes."""
     if isinstance(view, View):
         return view
+    if example is not None and not (is_tensor(example) or to_numpy(example[0]).dtype.kind == "f"):
+        raise TypeError("A function is a view of numbers. For these inputs, subclass ItemView.")
     is_random = example is not None and Custom(view).draws_at_random(example)
     return Custom(view, n=_RANDOM_PASSES if is_random else 1)

@@ -5,20 +5,14 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from gtta.arrays import Array, Constant, to_numpy
-from gtta.errors import check_choice, check_count, check_range
-from gtta.inputs import Values
-from gtta.subspace import principal_components
-from gtta.views.base import (
-    Lesson,
-    Sampler,
-    Statistics,
-    View,
-    check_noise,
-    clip_by_clip,
-)
-from gtta.views.sound import Bands
-from gtta.views.vectors import MelFrames, Patches, Rows, Vectors, WholeImages
+from gtta.core.arrays import Array, Constant, to_numpy
+from gtta.core.components import principal_components
+from gtta.core.data import Values
+from gtta.core.errors import check_choice, check_count, check_range
+from gtta.core.view import FitContext, Sampler, Statistics, View, check_noise
+from gtta.registry import VECTORS
+from gtta.views.items import item_by_item
+from gtta.views.vectors import Vectors
 
 AUTO_SIGMAS = (0.025, 0.05, 0.1, 0.2, 0.4)
 _CHUNK_NUMBERS = 2**22
@@ -78,21 +72,17 @@ class Subspace(View):
         return f"components/{self.patch}" if self.patch else "components"
 
     def _vectors(self, statistics: Statistics) -> Vectors:
-        if self.patch:
-            return Patches(self.patch)
-        if "bands" in statistics:
-            return MelFrames(statistics)
-        return WholeImages(statistics) if WholeImages.name in statistics else Rows(statistics)
+        found = (kind.found(statistics, self.patch) for kind in VECTORS.latest_first())
+        return next(filter(None, found))
 
-    def learn(self, lesson: Lesson) -> None:
-        if lesson.schema.kind == "recording":
-            Bands.learn(lesson)
-        elif not self.patch:
-            (Rows if lesson.sample(1).values.ndim == 2 else WholeImages).learn(lesson)
-        vectors = self._vectors(lesson.statistics)
+    def learn(self, context: FitContext) -> None:
+        if context.schema.kind not in VECTORS:
+            raise ValueError(f"{self} is not a view for {context.schema.kind}s.")
+        VECTORS[context.schema.kind].learn(context, self.patch)
+        vectors = self._vectors(context.statistics)
 
         def chunks() -> Iterator[np.ndarray]:
-            data, waiting = lesson.data.sample(vectors.most_inputs, lesson.seed), []
+            data, waiting = context.data.sample(vectors.most_inputs, context.seed), []
             for batch in data.batches(max(data.batch_size, 16)):
                 waiting.append(to_numpy(vectors.examples(batch)))
                 if sum(part.size for part in waiting) >= _CHUNK_NUMBERS:
@@ -110,7 +100,7 @@ class Subspace(View):
                 "total": total,
             }
 
-        lesson.learn(self._name, compute)
+        context.learn(self._name, compute)
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
         vectors, found = self._vectors(statistics), statistics[self._name]
@@ -135,4 +125,4 @@ class Subspace(View):
             steps = sigmas.beside(start)[draws.start : draws.stop] * noise(batch, draws)
             return start + vectors.laid_over(steps, batch)
 
-        return clip_by_clip(algorithm_1, lambda clip: Bands.of(clip, statistics))
+        return item_by_item(algorithm_1, vectors.as_array)

@@ -1,0 +1,1 @@
+"""The plan, the engine that runs it, and the protocols that every modality implements."""

@@ -1,1 +1,0 @@
-"""The work behind the commands: from files, through `GTTA`, to files."""

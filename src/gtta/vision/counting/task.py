@@ -1,0 +1,194 @@
+"""Counting. An output is one image's `CoreMap`. The maps are averaged, and then counted."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from gtta.core.arrays import Array, like, namespace, objects
+from gtta.core.conformal import Calibration, Widths
+from gtta.core.metrics import Metric
+from gtta.core.pending import on_host
+from gtta.core.prediction import Prediction
+from gtta.core.reducers import Outcome
+from gtta.core.resampling import resize
+from gtta.core.scoring import Calibrating, Teaching
+from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
+from gtta.vision.counting.cores import CROWD, CoreMap, target_map
+from gtta.vision.counting.instances import (
+    check_ids,
+    count_instances,
+    is_black_and_white,
+    read_instances,
+)
+
+# Averaging lowers a small core's peak, on which views never quite agree. So much of their standard
+# deviation is added back, since the counter's threshold was chosen for single passes.
+_LIFT = 0.5
+_GROWTH = 0.5  # of an interval with the count, as the errors of separate objects add up
+
+
+@dataclass(frozen=True, eq=False)
+class Counted:
+    count: int
+    spread: float  # of the views' own counts
+    positions: np.ndarray
+    sketch: np.ndarray
+    maps: tuple[np.ndarray, np.ndarray] | None  # the mean chances, and their standard deviation
+
+
+@dataclass(frozen=True, eq=False)
+class TrueCount:
+    count: float
+    mask: Any = None  # as the user gave it
+    has_crowd: bool = False
+
+    def error(self, found: Counted) -> float:
+        """What lies in a crowd is neither right nor wrong."""
+        if not self.has_crowd:
+            return found.count - self.count
+        columns, rows = found.positions.astype(int).T
+        return np.sum(read_instances(self.mask)[rows, columns] != CROWD) - self.count
+
+
+def _errors(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return np.array(list(map(TrueCount.error, targets, outputs)), float)
+
+
+METRICS = {
+    "mae": Metric("MAE", lambda targets, outputs: np.abs(_errors(targets, outputs)), power=1),
+    "rmse": Metric("RMSE", lambda targets, outputs: _errors(targets, outputs) ** 2, power=0.5),
+    "bias": Metric("bias", _errors, total=np.mean, toward_zero=True),
+}
+
+
+@dataclass(frozen=True)
+class Counting(ObjectTask, Calibrating, Teaching):
+    """Options for a counter. Labels are instance masks or plain counts.
+
+    Args:
+        maps: Keep each image's mean map, in `details["map"]`.
+    """
+
+    name = "counting"
+    models = "a SegCount"
+    shown = ("mae", "rmse", "bias")
+    watched = ("mae", "rmse", "bias")
+
+    _: KW_ONLY
+    maps: bool = False
+
+    @staticmethod
+    def recognises(output: Any) -> bool:
+        return isinstance(output, CoreMap)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return METRICS
+
+    def can_cache(self, pixels: int) -> bool:
+        return pixels <= 2**25
+
+    def pooled(self, outputs: Sequence[Array]) -> Array:
+        def mean(first: CoreMap, *others: CoreMap) -> CoreMap:
+            rest = (
+                resize(x.probabilities[None, None], first.probabilities.shape)[0, 0] for x in others
+            )
+            return replace(first, probabilities=sum(rest, first.probabilities) / len(outputs))
+
+        return objects(map(mean, *on_host(outputs)))
+
+    def fuse(self, votes: Votes) -> Any:
+        views, weights = split_votes(votes)
+        shares = [
+            np.float32(w) * (1 if view.covered is None else view.covered)
+            for view, w in zip(views, weights, strict=True)
+        ]
+        total, rule = np.maximum(sum(shares), 1e-12), views[0].rule
+        mean = sum(s * view.probabilities for s, view in zip(shares, views, strict=True)) / total
+        whole = [
+            v.probabilities if v.covered is None else np.where(v.covered, v.probabilities, mean)
+            for v in views
+        ]
+        counts = np.array([rule.count(x) for x in whole] if len(views) > 1 else [0])
+        spread = float(np.sqrt(weights @ (counts - weights @ counts) ** 2))
+        squares = sum(s * (x - mean) ** 2 for s, x in zip(shares, whole, strict=True))
+        std = np.sqrt(squares / total)
+        probabilities = np.minimum(mean + _LIFT * std, 1)
+        places = np.ix_(*(np.linspace(0, length - 1, 24).astype(int) for length in mean.shape))
+        positions, maps = (
+            rule.positions(probabilities, views[0].size),
+            (probabilities, std) if self.maps else None,
+        )
+        return Counted(len(positions), spread, positions, mean[places].ravel(), maps)
+
+    def targets(self, y: Any) -> np.ndarray:
+        found, several_parts = [], []
+        for place, label in enumerate(each_label(y, "a count or an instance mask")):
+            if isinstance(label, Real) or getattr(label, "shape", None) == ():
+                if not 0 <= float(label) < np.inf:
+                    raise ValueError(f"The count of input {place} is {label}.")
+                found.append(TrueCount(float(label)))
+                several_parts.append(False)
+            else:
+                ids = read_instances(label)
+                found.append(TrueCount(count_instances(ids), label, bool((ids == CROWD).any())))
+                several_parts.append(is_black_and_white(ids))
+        if len(found) > 4:
+            check_ids([int(truth.count) for truth in found], several_parts)
+        return objects(found)
+
+    def value(self, result: Any) -> Any:
+        return result.count
+
+    def sketch(self, result: Any) -> np.ndarray:
+        return result.sketch
+
+    def finish(self, outcome: Outcome) -> Prediction:
+        counts, std = (np.array([getattr(x, k) for x in outcome.mean]) for k in ("count", "spread"))
+        details = {"positions": [found.positions for found in outcome.mean]}
+        if self.maps:
+            details["map"] = [found.maps[0] for found in outcome.mean]
+        return Prediction(counts, counts.astype(float), std, std, outcome.passes, details=details)
+
+    def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths:
+        found = self.finish(outcome)
+        return Widths.fit(
+            found.mean, found.std, found.mean - _errors(targets, outcome.mean), _GROWTH
+        )
+
+    def calibration(
+        self, outcome: Outcome, targets: np.ndarray, widths: Widths | None
+    ) -> Calibration:
+        found = self.finish(outcome)
+        true = found.mean - _errors(targets, outcome.mean)
+        widths = widths or Widths.fit(found.mean, found.std, growth=_GROWTH)
+        return replace(Calibration.of_numbers(true, found.mean, found.std, widths), counts=True)
+
+    def for_teaching(self) -> Self:
+        return replace(self, maps=True)
+
+    def distance(self, ours: Any, theirs: Any) -> float:
+        """Between two `Counted`, in objects. Their maps tell equal counts apart, by less than 1."""
+        return float(abs(ours.count - theirs.count) + np.abs(ours.sketch - theirs.sketch).mean())
+
+    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+        return [x.maps[0] for x in outcome.mean], [1 - x.maps[1] for x in outcome.mean]
+
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+        if any(truth.mask is None for truth in targets):
+            raise ValueError("A counter learns from instance masks, so `labelled` must hold those.")
+        pairs = zip(targets, outputs, strict=True)
+        maps = [target_map(read_instances(t.mask), x.scale, x.erosion) for t, x in pairs]
+        return tuple(zip(*maps, strict=True))
+
+    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+        xp = namespace(outputs[0].probabilities)
+        probabilities = xp.stack([found.probabilities for found in outputs])
+        covered = outputs[0].covered
+        mass = like(np.stack(weights) * (1.0 if covered is None else covered), probabilities)
+        true = like(np.stack(targets) * 1.0, probabilities)
+        logs = true * xp.log(probabilities + 1e-7) + (1 - true) * xp.log(1 - probabilities + 1e-7)
+        return -(mass * logs).mean()

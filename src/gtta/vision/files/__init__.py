@@ -1,0 +1,1 @@
+"""Image, mask, video and COCO files."""

@@ -1,0 +1,100 @@
+"""A video as a stream of upright pictures."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gtta.core import limits
+from gtta.core.errors import BrokenFile, check_count, require, were
+from gtta.files.media import VIDEOS, decoded, open_track, other_tracks
+from gtta.vision.files.pictures import Picture
+from gtta.vision.files.turns import Turn
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int  # among all of the video's frames, from 0
+    time: float  # in seconds from the first
+    raw: Any
+    aspect: float = 1.0  # of a stored pixel: its width over its height
+
+    @property
+    def picture(self) -> Picture:
+        """As a player shows it. More than 8 bits come as 16."""
+        raw = self.raw
+        is_deep = any(component.bits > 8 for component in raw.format.components)
+        width = max(round(raw.width * self.aspect), 1)
+        pixels = raw.to_ndarray(format="rgb48le" if is_deep else "rgb24", width=width)
+        matrix = raw.side_data.get("DISPLAYMATRIX")
+        turn = Turn() if matrix is None else Turn.of_display_matrix(bytes(matrix))
+        return Picture(
+            np.ascontiguousarray(turn.pixels(pixels)), {"frame": self.number, "time": self.time}
+        )
+
+
+@dataclass(frozen=True)
+class Video:
+    """Every `every`-th frame of a file that FFmpeg reads. It goes wherever images do."""
+
+    path: str | os.PathLike[str]
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        check_count("every", self.every, 2**31)
+
+    def __iter__(self) -> Iterator[Frame]:
+        with open_track(self.path, "video") as (file, track):
+            codec, aspect = track.codec_context, float(track.sample_aspect_ratio or 1)
+            if codec.width * codec.height * max(aspect, 1) > limits.PIXELS:
+                raise BrokenFile(
+                    f"{self.path} has more than the limit of {limits.PIXELS:,} pixels."
+                )
+            rate, stamped = float(track.guessed_rate or 25), file.format.name != "avi"
+            # AVI stores when each frame is due, but in the order of decoding.
+            ticks = [] if stamped else list(_due_times(file, track))
+        first, time = None, -1 / rate
+        for number, raw in enumerate(decoded(self.path, "video")):
+            stamp = ticks[number] if number < len(ticks) else raw.time
+            first = stamp if first is None else first
+            time = time + 1 / rate if stamp is None or first is None else stamp - first
+            if number % self.every == 0:
+                yield Frame(number, round(time, 6), raw, aspect)
+
+    def count(self) -> int:
+        """The most frames that it gives, found without decoding them."""
+        with open_track(self.path, "video") as (file, track):
+            return -(-sum(1 for _ in _due_times(file, track)) // self.every)
+
+    def left_out(self) -> list[str]:
+        others = other_tracks(self.path, "video")
+        return were(others, "further video track", f"left out of {self.path}")
+
+
+def _due_times(file: Any, track: Any) -> Iterator[float | None]:
+    """For each packet, up to any damage, which decoding will report."""
+    with suppress(require("av", "media").FFmpegError):
+        for packet in filter(lambda packet: packet.size, file.demux(track)):
+            yield None if packet.dts is None else float(packet.dts * packet.time_base)
+
+
+def is_video(X: Any) -> bool:
+    """One video, or a list of them."""
+    if isinstance(X, list | tuple):
+        return len(X) > 0 and all(map(is_video, X))
+    return isinstance(X, Video) or (
+        isinstance(X, str | os.PathLike) and Path(X).suffix.lower() in VIDEOS
+    )
+
+
+def as_videos(X: Any, most_frames: int | None = None) -> list[Video]:
+    """Thinned evenly, if they have more frames than that."""
+    videos = [
+        x if isinstance(x, Video) else Video(x) for x in (X if isinstance(X, list | tuple) else [X])
+    ]
+    step = -(-sum(video.count() for video in videos) // most_frames) if most_frames else 1
+    return [replace(video, every=video.every * max(step, 1)) for video in videos]

@@ -1,0 +1,1 @@
+"""Image models that bring their own preprocessing."""

@@ -1,0 +1,68 @@
+"""Images that are read in one pass, from a video or a DataLoader."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gtta.core import progress
+from gtta.core.arrays import is_tensor, to_numpy
+from gtta.core.disk_cache import cached_on_disk
+from gtta.core.loaders import is_loader, read_loader
+from gtta.vision.files.pictures import Picture, is_picture, open_picture
+from gtta.vision.files.video import as_videos, is_video
+
+_PART_NUMBERS = 2**24
+
+_Item = TypeVar("_Item")
+
+_TRAINING_FRAMES = 2000  # of a video, since neighbours add little
+
+
+def is_stream(X: Any) -> bool:
+    return is_loader(X) or is_video(X)
+
+
+def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, Any]]:
+    """Each input with its label or None, as copies, which keep no whole batch alive."""
+    if is_video(X):
+        for video in as_videos(X, most_frames):
+            yield from ((frame.picture, None) for frame in video)
+            for sentence in video.left_out():
+                progress.say(sentence)
+        return
+    for inputs, labels in read_loader(X):
+        for row, item in enumerate(inputs):
+            label = None if labels is None else to_numpy(labels[row]).copy()
+            yield item.clone() if is_tensor(item) else item, label
+
+
+def in_parts(stream: Iterable[_Item], numbers_in: Callable[[_Item], int]) -> Iterator[list[_Item]]:
+    """As many items at a time as memory holds with ease."""
+    part, numbers = [], 0
+    for item in stream:
+        part.append(item)
+        numbers += numbers_in(item)
+        del item  # or a very large one would stay while the next is read
+        if numbers > _PART_NUMBERS:
+            yield part
+            part, numbers = [], 0
+    yield from [part] if part else []
+
+
+def stream_on_disk(X: Any, folder: Path) -> tuple[list[Any], list[Any] | None]:
+    pictures: list[Picture] = []  # what is known of each, without its pixels
+
+    def opened() -> Iterator[tuple[Any, Any]]:
+        for item, label in one_by_one(X, most_frames=_TRAINING_FRAMES):
+            if is_picture(item):
+                item = open_picture(item)
+                pictures.append(replace(item, pixels=np.empty(0), source={}))
+            yield item, open_picture(label) if is_picture(label) else label
+
+    items, labels = cached_on_disk(opened(), folder)
+    return [
+        replace(x, pixels=own) for x, own in zip(pictures, items, strict=False)
+    ] or items, labels
