@@ -19,6 +19,7 @@ from gtta.core.plan import Plan
 from gtta.core.prediction import Prediction
 from gtta.core.seen import Seen
 from gtta.core.task import Task
+from gtta.core.types import Inputs, Labels, MetricLike
 from gtta.core.view import USERS_OWN, View
 from gtta.files.plans import load_plan, save_plan
 from gtta.jobs.job import Runner
@@ -97,14 +98,14 @@ class GTTA:
     def __repr__(self) -> str:
         return describe(self._options(), getattr(self, "plan_", None))
 
-    def fit(self, X: Any) -> Self:
+    def fit(self, X: Inputs) -> Self:
         """Learn how the data varies from the model's training inputs, or a sample of them."""
         plan, data = self._learn(X)
         plan = replace(plan, seen={"fit": Seen.of(data.hashes())})
         plan = self.planner.with_statistics(plan, data, training=True)
         return self._adopt(start(self.planner, plan, data))
 
-    def inspect(self, X: Any = None) -> Self:
+    def inspect(self, X: Inputs | None = None) -> Self:
         """Settle the task and the form of the inputs, with the built-in plan and no learning.
 
         A model that brings its own preprocessing needs no X, and `predict` does this for it.
@@ -119,13 +120,13 @@ class GTTA:
 
     def tune(
         self,
-        X: Any,
-        y: Any = None,
+        X: Inputs,
+        y: Labels | None = None,
         *,
-        metric: Any = None,
-        groups: Any = None,
-        folds: Any = None,
-        sample_weight: Any = None,
+        metric: MetricLike | None = None,
+        groups: Labels | None = None,
+        folds: Labels | None = None,
+        sample_weight: Labels | None = None,
         max_passes: int | None = None,
     ) -> Self:
         """Choose views and weights on inputs that the model was not trained on.
@@ -161,13 +162,13 @@ class GTTA:
     def tune_through(
         self,
         models: Sequence[Any],
-        X: Any,
-        y: Any,
+        X: Inputs,
+        y: Labels,
         *,
-        folds: Any,
-        metric: Any = None,
-        groups: Any = None,
-        sample_weight: Any = None,
+        folds: Labels | None,
+        metric: MetricLike | None = None,
+        groups: Labels | None = None,
+        sample_weight: Labels | None = None,
     ) -> Self:
         """Tune for a model that was trained on all rows, through fold models that stand in for it.
 
@@ -179,13 +180,15 @@ class GTTA:
         tuner = Tuner(planner, plan, planner.open(plan, X), None, plan, False)
         return self._adopt(tuner.with_labels(y, metric, groups, folds, sample_weight))
 
-    def calibrate(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+    def calibrate(
+        self, X: Inputs, y: Labels | None = None, *, sample_weight: Labels | None = None
+    ) -> Self:
         """Size intervals and label sets, on labelled inputs that neither `fit` nor `tune` saw."""
         check_order(X, y=y, sample_weight=sample_weight)
         self.plan_ = calibrate(self._ready(), *self._labelled(X, y), sample_weight)
         return self
 
-    def predict(self, X: Any) -> Prediction:
+    def predict(self, X: Inputs) -> Prediction:
         """The result for each input, with its spread over the views."""
         parts = self._ready().plan.schema.parts(X) or [(X, None)]
         return Prediction.join(list(self.predict_parts(inputs for inputs, _ in parts)))
@@ -206,29 +209,31 @@ class GTTA:
 
     def evaluate(
         self,
-        X: Any,
-        y: Any = None,
+        X: Inputs,
+        y: Labels | None = None,
         *,
-        metric: Any = None,
-        groups: Any = None,
-        sample_weight: Any = None,
+        metric: MetricLike | None = None,
+        groups: Labels | None = None,
+        sample_weight: Labels | None = None,
     ) -> Report:
         """Compare the plain model with TTA. The keywords are as in `tune`."""
         return self.evaluate_parts(self._parts(X, y, groups, sample_weight), metric=metric)
 
-    def evaluate_parts(self, parts: Iterable[tuple[Any, ...]], *, metric: Any = None) -> Report:
+    def evaluate_parts(
+        self, parts: Iterable[tuple[Any, ...]], *, metric: MetricLike | None = None
+    ) -> Report:
         """As `evaluate`, in parts: each is (X, y, groups or None), and perhaps sample weights."""
         return evaluate(self.planner, self._ready(), self._opened(parts), metric)
 
     def distill(
         self,
-        X: Any,
+        X: Inputs,
         *,
         labelled: Any = None,
         validation: Any = None,
-        sample_weight: Any = None,
+        sample_weight: Labels | None = None,
         student: Any = None,
-        metric: Any = None,
+        metric: MetricLike | None = None,
         weighted: bool = True,
         epochs: int | None = None,
         rate: float | None = None,
@@ -288,8 +293,8 @@ class GTTA:
 
     def sweep(
         self,
-        X: Any,
-        y: Any = None,
+        X: Inputs,
+        y: Labels | None = None,
         *,
         view: View | None = None,
         n: Iterable[int] = (2, 4, 8, 16, 32),
@@ -344,7 +349,7 @@ class GTTA:
         tta._setup = replace(tta._setup, planner=planner)
         return tta
 
-    def _learn(self, X: Any) -> tuple[Plan, Data]:
+    def _learn(self, X: Inputs) -> tuple[Plan, Data]:
         planner, setup = self.planner, self._setup
         return planner.learn(X, setup.task, self.output, setup.input_options, int(self.seed))
 
@@ -362,7 +367,9 @@ class GTTA:
             self._engine = planner.engine(self.plan_)
         return self._engine
 
-    def _parts(self, X: Any, y: Any, groups: Any, weights: Any) -> Iterable[tuple[Any, ...]]:
+    def _parts(
+        self, X: Inputs, y: Labels, groups: Labels | None, weights: Labels | None
+    ) -> Iterable[tuple[Any, ...]]:
         check_order(X, y=y, groups=groups, sample_weight=weights)
         stream = self._ready().plan.schema.parts(X)
         return labelled_parts(stream, y, groups, weights) if stream else [(X, y, groups, weights)]
@@ -371,11 +378,11 @@ class GTTA:
         for X, y, groups, *weights in parts:
             yield *self._labelled(X, y), groups, weights[0] if weights else None
 
-    def _labelled(self, X: Any, y: Any) -> tuple[Data, Any]:
+    def _labelled(self, X: Inputs, y: Labels) -> tuple[Data, Any]:
         data = self.planner.open(self.plan_, X)
         if y is None and data.labels is None:
             raise ValueError("This needs labels. Pass y.")
         return data, data.labels if y is None else y
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_engine": None}  # it holds closures, and is made again on demand

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import array_api_compat
 import numpy as np
 
-Array: TypeAlias = Any  # a NumPy array or a torch tensor
+from gtta.core.types import Array, Labels
 
 
 def is_tensor(x: object) -> bool:
@@ -133,7 +133,7 @@ class Constant:
         return self._moved[key]
 
 
-def by_row(y: Any) -> Any:
+def by_row(y: Labels) -> Any:
     """Labels whose items, by position, belong to the inputs. A frame's own would be its columns."""
     if not hasattr(y, "to_numpy"):
         return y

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array
+from gtta.core.types import Array, Inputs
 
 ModelCall = Callable[[Any, int], Any]  # calls a model on an input that holds so many candidates
 
@@ -78,7 +78,7 @@ class Batch(Values, ABC):
         return candidates
 
     @abstractmethod
-    def call_model(self, model: ModelCall, candidates: Array) -> Any:
+    def call_model(self, model: ModelCall, candidates: Array) -> Array:
         """The model's result on candidates of shape (passes, inputs, ...), pass after pass."""
 
     def in_own_order(self, outputs: Array) -> Array:
@@ -122,7 +122,7 @@ class Data(ABC):
     def batches(self, size: int) -> Iterator[Batch]: ...
 
     @abstractmethod
-    def inputs(self) -> Any:
+    def inputs(self) -> Inputs:
         """These inputs, as an X that can be opened again."""
 
     def names(self) -> list[str]:

@@ -9,13 +9,14 @@ from typing import TypeVar
 import numpy as np
 
 from gtta.core import progress
-from gtta.core.arrays import Array, all_to_numpy, namespace, to_numpy
+from gtta.core.arrays import all_to_numpy, namespace, to_numpy
 from gtta.core.data import Batch, Data, Passes
 from gtta.core.errors import GTTAWarning, is_out_of_memory, is_refusal, some
 from gtta.core.pending import on_host
 from gtta.core.plan import Mixture, Plan
 from gtta.core.reducers import Outcome
 from gtta.core.task import Task
+from gtta.core.types import Array
 from gtta.core.view import Plain, Sampler, View
 
 _Result = TypeVar("_Result")

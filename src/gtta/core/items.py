@@ -6,8 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, objects
+from gtta.core.arrays import objects
 from gtta.core.data import Batch, Data, ModelCall
+from gtta.core.types import Array
 
 
 class ItemData(Data):

@@ -14,6 +14,7 @@ from gtta.core.errors import some
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Scoring, Teaching
 from gtta.core.splits import one_for_each
+from gtta.core.types import Labels
 
 Run = Callable[[Data], dict[str, Outcome]]  # by who gave it: "plain", "tta", perhaps "student"
 Scored = Iterator[tuple[Any, np.ndarray, dict[str, Outcome]]]  # rows, their targets and outcomes
@@ -34,23 +35,25 @@ class LabelReader:
     most_checked: ClassVar[int] = sys.maxsize
     notes: ClassVar[tuple[str, ...]] = ()  # for a report that rests on `sample`
 
-    def targets(self, data: Data, y: Any) -> np.ndarray:
+    def targets(self, data: Data, y: Labels) -> np.ndarray:
         targets = self.task.targets(y)
         check_label_count(data, targets)
         return targets
 
-    def sample(self, data: Data, y: Any, rows: np.ndarray) -> tuple[np.ndarray, Data, np.ndarray]:
+    def sample(
+        self, data: Data, y: Labels, rows: np.ndarray
+    ) -> tuple[np.ndarray, Data, np.ndarray]:
         """Those of the rows that have labels, their inputs, and their targets."""
         return rows, data.take(rows), self.targets(data, y)[rows]
 
-    def most_cached(self, data: Data, y: Any, passes: float) -> int:
+    def most_cached(self, data: Data, y: Labels, passes: float) -> int:
         """For how many inputs memory holds the outputs of so many passes."""
         return int(_CACHED_NUMBERS / (np.size(self.targets(data, y)[:1]) * passes))
 
-    def scored(self, run: Run, data: Data, y: Any) -> Scored:
+    def scored(self, run: Run, data: Data, y: Labels) -> Scored:
         yield slice(None), self.targets(data, y), run(data)
 
-    def answers(self, task: Teaching, data: Data, y: Any) -> Answers:
+    def answers(self, task: Teaching, data: Data, y: Labels) -> Answers:
         """The labels, as a student learns them."""
         targets = self.targets(data, y)
         data.check_whole()
@@ -61,7 +64,10 @@ class LabelReader:
 
 
 def labelled_parts(
-    stream: Iterator[tuple[Any, list[Any]]], y: Any, groups: Any, weights: Any
+    stream: Iterator[tuple[Any, list[Any]]],
+    y: Labels,
+    groups: Labels | None,
+    weights: Labels | None,
 ) -> Iterator[tuple[Any, ...]]:
     """Each part of a stream with its labels, which `y` replaces if given, groups and weights."""
     given = {"labels": y, "groups": groups, "weights": weights}
@@ -77,7 +83,7 @@ def labelled_parts(
             raise ValueError(f"There are {start} inputs but {len(column)} {name}.")
 
 
-def read_folds(folds: Any, count: int, models: int) -> np.ndarray:
+def read_folds(folds: Labels | None, count: int, models: int) -> np.ndarray:
     members = one_for_each("folds", folds, count)
     if models < 2:
         raise ValueError("folds says which model held each row out, so it needs a list of models.")

@@ -8,19 +8,20 @@ import numpy as np
 
 from gtta.core.arrays import to_numpy
 from gtta.core.errors import some
+from gtta.core.types import Inputs
 
 _INPUT_KEYS = ("image", "img", "images", "pixel_values", "input", "x")
 _LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
 
 
-def is_loader(X: Any) -> bool:
+def is_loader(X: Inputs) -> bool:
     data = sys.modules.get("torch.utils.data")
     if data and isinstance(X, data.Dataset):
         raise TypeError("X is a Dataset. Pass a DataLoader of it.")
     return data is not None and isinstance(X, data.DataLoader)
 
 
-def check_order(X: Any, **columns: Any) -> None:
+def check_order(X: Inputs, **columns: Any) -> None:
     """Refuse what is matched to the inputs by position, if X comes in another order each time."""
     given = [name for name, column in columns.items() if column is not None]
     if given and is_loader(X):
@@ -57,7 +58,7 @@ def read_loader(loader: Any) -> Iterator[tuple[Any, Any]]:
         raise ValueError("X is empty: the DataLoader gave no batch.")
 
 
-def gather(X: Any) -> tuple[Any, Any]:
+def gather(X: Inputs) -> tuple[Any, Any]:
     """All of a loader's rows and labels. Else X itself."""
     if not is_loader(X):
         return X, None

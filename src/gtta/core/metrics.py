@@ -63,14 +63,16 @@ class Metric:
         return self.power is not None and not self.higher_is_better
 
     def terms(
-        self, records: np.ndarray, groups: Any = None, weights: Weights = None
+        self, records: np.ndarray, groups: np.ndarray | None = None, weights: Weights = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """For a metric of the first kind: each input's number, and its weight, which averages 1."""
         values, own = self.pooling(records, groups) if self.pooling else (records, 1.0)
         own = own * (np.ones(len(values)) if weights is None else weights)
         return values.astype(float), own / (own.mean() or np.nan)
 
-    def of(self, records: np.ndarray, groups: Any = None, weights: Weights = None) -> float:
+    def of(
+        self, records: np.ndarray, groups: np.ndarray | None = None, weights: Weights = None
+    ) -> float:
         if self.total is None:
             values, weights = self.terms(records, groups, weights)
             return float(np.mean(values * weights) ** (self.power or 1))
@@ -83,7 +85,11 @@ class Metric:
         return float(self.total(records * spread_over(weights / weights.mean(), records.ndim)))
 
     def __call__(
-        self, targets: np.ndarray, outputs: np.ndarray, groups: Any = None, weights: Weights = None
+        self,
+        targets: np.ndarray,
+        outputs: np.ndarray,
+        groups: np.ndarray | None = None,
+        weights: Weights = None,
     ) -> float:
         return self.of(self.measure(targets, outputs), groups, weights)
 

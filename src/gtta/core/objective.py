@@ -111,7 +111,7 @@ class Objective:
             if not isinstance(marker, Real):
                 raise ValueError(f"missing must be a number, not {marker!r}.")
 
-    def given(self) -> dict[str, Any]:
+    def given(self) -> dict[str, object]:
         """The fields that are not None."""
         found = {own.name: getattr(self, own.name) for own in fields(self)}
         return {name: value for name, value in found.items() if value is not None}
@@ -179,7 +179,7 @@ class Objective:
             parts.append(f"{self.positive!r} as the positive class")
         return ", with ".join(filter(None, (parts[0], " and ".join(parts[1:]))))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """For JSON, whose keys are text alone. A function is left out: a plan holds no code."""
         return {
             name: {"pairs": list(x.items())} if isinstance(x, Mapping) else x

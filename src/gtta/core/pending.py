@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, all_to_numpy
+from gtta.core.arrays import all_to_numpy
+from gtta.core.types import Array
 
 
 @dataclass(frozen=True, eq=False)

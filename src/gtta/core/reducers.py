@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, few_like, namespace, spread_over, to_numpy
+from gtta.core.arrays import Constant, few_like, namespace, spread_over, to_numpy
+from gtta.core.types import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from operator import iadd
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, is_tensor, spread_over, take
+from gtta.core.arrays import Constant, is_tensor, spread_over, take
+from gtta.core.types import Array
 
 
 def resize(images: Array, size: Sequence[int], kernel: str = "linear") -> Array:

@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, namespace, spread_over
+from gtta.core.arrays import like, namespace, spread_over
+from gtta.core.types import Array
 
 _PRIOR = 0.7  # the standard deviation of a bias, and of a temperature's logarithm
 

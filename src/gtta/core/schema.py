@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, by_row
+from gtta.core.arrays import by_row
 from gtta.core.data import Batch, Data, Passes
 from gtta.core.items import ItemData
 from gtta.core.labels import LabelReader
 from gtta.core.scoring import Scoring
 from gtta.core.specs import InputSpec
 from gtta.core.task import Task
+from gtta.core.types import Array, Inputs, Part, Stored
 
 if TYPE_CHECKING:
     from gtta.core.view import View
@@ -47,11 +48,11 @@ class Schema(ABC):
 
     @staticmethod
     @abstractmethod
-    def accepts(X: Any, input_spec: InputSpec, options: InputOptions) -> bool:
+    def accepts(X: Inputs, input_spec: InputSpec, options: InputOptions) -> bool:
         """Whether X, given to a model with this spec, is of this kind."""
 
     @abstractmethod
-    def probe(self) -> Any:
+    def probe(self) -> Inputs:
         """Made-up inputs, by whose outputs a plan recognises its model. They must never change."""
 
     @staticmethod  # noqa: B027
@@ -59,25 +60,25 @@ class Schema(ABC):
         """Refuse an option of its own that could suit no input."""
 
     @staticmethod
-    def stand_ins(input_spec: InputSpec) -> Any:
+    def stand_ins(input_spec: InputSpec) -> Inputs | None:
         """Blank inputs, for a model that brings its own preprocessing of this kind. Else None."""
         return None
 
     @classmethod
-    def learn(cls, X: Any, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
+    def learn(cls, X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
         """The schema of these inputs. `call` runs the models on a batch."""
         return cls()
 
-    def open(self, X: Any, input_spec: InputSpec) -> Data:
+    def open(self, X: Inputs, input_spec: InputSpec) -> Data:
         if isinstance(X, str | Mapping) or not hasattr(X, "__len__") or not len(X):
             raise ValueError(f"X must be a list with at least one {self.kind}.")
         return ItemData(by_row(X))
 
-    def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+    def parts(self, X: Inputs) -> Iterator[Part] | None:
         """For a stream too large to hold, its parts, each with a list of labels or of None."""
         return None
 
-    def on_disk(self, X: Any, folder: Path) -> tuple[list[Any], list[Any] | None] | None:
+    def on_disk(self, X: Inputs, folder: Path) -> Stored | None:
         """Where X cannot be read in any order, as training must: its inputs and their labels."""
         return None
 
@@ -137,11 +138,11 @@ class Schema(ABC):
         """One candidate, as a report draws it."""
         return candidate
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         """Facts for the report."""
         return {}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return asdict(self)
 
     @classmethod

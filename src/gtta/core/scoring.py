@@ -1,18 +1,18 @@
 """What a task adds to be scored and tuned, to be calibrated, and to be distilled."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array
 from gtta.core.conformal import Calibration, Widths
 from gtta.core.errors import check_choice
 from gtta.core.metrics import GroundTruth, Metric, from_function
 from gtta.core.reducers import Outcome
 from gtta.core.scaling import Scaling
 from gtta.core.task import Task
+from gtta.core.types import Array, Labels, MetricLike, Taught
 
 
 class Scoring(Task):
@@ -29,11 +29,11 @@ class Scoring(Task):
     def metrics(self) -> Mapping[str, Metric]: ...
 
     @abstractmethod
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         """The soft output of a perfect model."""
 
     @abstractmethod
-    def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
+    def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         """The forms in which a user's metric might want an output. The last is that of `y`."""
 
     @property
@@ -48,7 +48,9 @@ class Scoring(Task):
         own = [self.own_metric] * bool(self.objective.given())
         return [self.named_metric(name) for name in (*self.watched, *own)]
 
-    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+    def mistake(
+        self, truth: GroundTruth, outputs: np.ndarray, usual: np.ndarray | None
+    ) -> str | None:
         """The likely cause, if the plain outputs and the labels cannot belong together.
 
         `usual` are the model's outputs on ordinary inputs, or None.
@@ -73,7 +75,7 @@ class Scoring(Task):
         good = 0.9 * targets + 0.1 * targets.mean(axis=0)
         return good, good[np.random.default_rng(0).permutation(len(good))]
 
-    def metric(self, metric: Any, targets: np.ndarray) -> Metric:
+    def metric(self, metric: MetricLike | None, targets: np.ndarray) -> Metric:
         if callable(metric):
             return from_function(
                 metric, targets, *self.trial_outputs(targets), self.metric_arguments()
@@ -111,11 +113,17 @@ class Teaching(Scoring):
     """A task whose plan can be distilled into a student."""
 
     @abstractmethod
-    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+    def teach(self, outcome: Outcome) -> Taught:
         """For each input, the target for a student, and how far each part of it is trusted."""
 
     @abstractmethod
-    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+    def student_loss(
+        self,
+        outputs: Array,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
+        covered: Array | None,
+    ) -> Array:
         """The mean over a batch, with its gradient. `covered`, if not None, marks what counts."""
 
     def for_teaching(self) -> Self:
@@ -130,7 +138,7 @@ class Teaching(Scoring):
         """Between two results for one input: for arrays, the mean squared one."""
         return float(np.mean((ours - theirs) ** 2))
 
-    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> Taught:
         """True targets in the form that `teach` gives. `outputs` are the student's."""
         return targets, np.ones_like(targets)
 

@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array
 from gtta.core.objective import Objective
+from gtta.core.types import Array
 
 OTHER_COLUMNS = "The models of a list must be trained on the same columns, in order."
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gtta.core.arrays import to_numpy
 from gtta.core.errors import some
+from gtta.core.types import Labels
 
 
 def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
@@ -17,7 +18,7 @@ def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
     return array
 
 
-def read_groups(groups: Any, count: int) -> np.ndarray:
+def read_groups(groups: Labels | None, count: int) -> np.ndarray:
     """A code from 0 for each input's group. Without groups, each input is its own."""
     if groups is None:
         return np.arange(count)
@@ -27,7 +28,7 @@ def read_groups(groups: Any, count: int) -> np.ndarray:
     return codes
 
 
-def read_weights(weights: Any, count: int) -> np.ndarray | None:
+def read_weights(weights: Labels | None, count: int) -> np.ndarray | None:
     if weights is None:
         return None
     try:
@@ -44,7 +45,9 @@ def check_some_weight(weights: np.ndarray | None) -> None:
         raise ValueError("sample_weight is zero for every input.")
 
 
-def hold_out(count: int, groups: Any, shares: Sequence[float], seed: int) -> list[np.ndarray]:
+def hold_out(
+    count: int, groups: Labels | None, shares: Sequence[float], seed: int
+) -> list[np.ndarray]:
     """The rows that stay, then those of each share. Half stay at least, so a share may be empty."""
     codes = read_groups(groups, count)
     sizes, parts = np.bincount(codes), np.zeros(codes.max() + 1, int)

@@ -1,18 +1,19 @@
 """What prediction needs of a task: how outputs are read, combined and handed out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, Filling, to_numpy
+from gtta.core.arrays import Filling, to_numpy
 from gtta.core.objective import Objective
 from gtta.core.prediction import Prediction
 from gtta.core.reducers import Kept, Outcome, Reducer, RunningMean
 from gtta.core.scaling import Scaling
 from gtta.core.specs import OutputSpec
+from gtta.core.types import Array, Labels
 
 if TYPE_CHECKING:
     from gtta.core.schema import Schema
@@ -30,12 +31,12 @@ class Task(ABC):
     objective: Objective = Objective()
 
     @staticmethod
-    def recognises(output: Any) -> bool:
+    def recognises(output: object) -> bool:
         """Whether one input's output can only be this task's."""
         return False
 
     @staticmethod
-    def parse(result: Any, count: int) -> np.ndarray | None:
+    def parse(result: object, count: int) -> np.ndarray | None:
         """An object for each of so many inputs, if a model's result can only be this task's."""
         return None
 
@@ -44,7 +45,7 @@ class Task(ABC):
 
     @abstractmethod
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         """Decide once, from each model's word and its outputs on a sample, how to read them."""
 
@@ -90,7 +91,7 @@ class Task(ABC):
         """Whether tuning can keep every pass's output, for inputs of so many pixels in all."""
         return True
 
-    def with_options(self, is_plain: bool, options: dict[str, Any]) -> Self:
+    def with_options(self, is_plain: bool, options: Mapping[str, int]) -> Self:
         """As it combines one mixture's outputs. The plain one has nothing to vote on."""
         return replace(self, combine="mean") if is_plain else self  # type: ignore[type-var]
 
@@ -142,7 +143,7 @@ class Task(ABC):
         """An output on a scale where a change shows even if the model is sure, down to `floor`."""
         return soft
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         options = {own.name: getattr(self, own.name) for own in fields(self)}  # type: ignore[arg-type]
         options.pop("objective", None)
         return (
@@ -170,7 +171,7 @@ def fullest_bin(bins: np.ndarray) -> np.ndarray:
     return counts.reshape(len(counts), -1).mean(axis=1) / len(bins)
 
 
-def as_labels(y: Any) -> np.ndarray:
+def as_labels(y: Labels) -> np.ndarray:
     labels = to_numpy(y)
     if labels.ndim == 0:
         raise TypeError(f"y is a {type(y).__name__}. Pass one label for each input.")

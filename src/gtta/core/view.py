@@ -11,11 +11,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from gtta.core import limits
-from gtta.core.arrays import Array, Constant, like, namespace, to_numpy
+from gtta.core.arrays import Constant, like, namespace, to_numpy
 from gtta.core.components import noise_bank
 from gtta.core.data import Batch, Data, Memo, Values
 from gtta.core.errors import check_choice, check_count
 from gtta.core.schema import Schema
+from gtta.core.types import Array
 
 Statistics = dict[str, dict[str, np.ndarray]]
 USERS_OWN = "/own"  # ends the name of statistics that come from inputs given to the view itself
@@ -101,7 +102,7 @@ class View(ABC):
         adjustable = any(field.name == "n" for field in fields(self))  # type: ignore[arg-type]
         return replace(self, n=n) if adjustable else self  # type: ignore[type-var]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         settings = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
         return {"view": type(self).__name__} | {k: _as_data(v) for k, v in settings.items()}
 

@@ -18,6 +18,7 @@ from gtta.core.arrays import by_row, to_numpy
 from gtta.core.data import Data
 from gtta.core.plan import Mixture, Plan
 from gtta.core.splits import check_some_weight, hold_out, read_weights
+from gtta.core.types import Inputs, Labels, MetricLike
 from gtta.distillation.distiller import Distiller, Examples
 from gtta.distillation.teacher import COMPARED, some_outputs
 from gtta.files.bundles import digest
@@ -39,7 +40,7 @@ def distill(
     unlabelled: Any,
     labelled: tuple[Any, Any, Any] | None,
     validation: Any,
-    metric: Any,
+    metric: MetricLike | None,
     folder: str | os.PathLike[str] | None,
     runner: Runner | None,
     out: Path | None,
@@ -72,7 +73,9 @@ def distill(
     return student, report
 
 
-def _opened(distiller: Distiller, disk_cache: Path, X: Any, y: Any, weights: Any) -> Examples:
+def _opened(
+    distiller: Distiller, disk_cache: Path, X: Inputs, y: Labels, weights: Labels | None
+) -> Examples:
     plan, own = distiller.plan, None
     # A transcript is for the whole of its recording, so a labelled one is not cut.
     if (y is None or plan.schema.parts(X)) and (stored := plan.schema.on_disk(X, disk_cache)):
@@ -108,7 +111,7 @@ def _digest(text: str, examples: Examples) -> str:
     return digest(text, {"X": examples.data.hashes()} | weights)
 
 
-def _labels_digest(y: Any) -> str:
+def _labels_digest(y: Labels) -> str:
     """Each is a label, a row of them, a mask or its path."""
     each = (to_numpy(x) for x in by_row(y))
     return digest(str([digest("", {"": x}) if x.size > 64 else x.tolist() for x in each]), {})
@@ -128,7 +131,7 @@ def _forget_unfinished() -> None:
 
 
 def _measured(
-    distiller: Distiller, student: Any, data: Data, parts: Any, metric: Any
+    distiller: Distiller, student: Any, data: Data, parts: Any, metric: MetricLike | None
 ) -> DistillReport:
     planner, plan = distiller.planned(student, data)
     engine, teacher = planner.engine(plan), distiller.planner.engine(distiller.plan)

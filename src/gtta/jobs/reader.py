@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gtta.api import GTTA
 from gtta.core.specs import InputSpec
+from gtta.core.types import Inputs
 from gtta.jobs.columns import result_columns, with_ids
 from gtta.jobs.job import Shard, spans
 from gtta.jobs.sources import Sources
@@ -83,10 +84,10 @@ class Reader(ABC):
         """The task and its classes, where the files tell what the user and the model did not."""
         return name, classes
 
-    def unlabelled(self, tta: GTTA) -> Any:
+    def unlabelled(self, tta: GTTA) -> Inputs:
         return self.read(tta).X
 
-    def for_fit(self, tta: GTTA) -> Any:
+    def for_fit(self, tta: GTTA) -> Inputs:
         return self.unlabelled(tta)
 
     def labelled(self, tta: GTTA) -> Labelled:

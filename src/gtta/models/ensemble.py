@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, has_gradient
+from gtta.core.arrays import has_gradient
 from gtta.core.data import Batch
 from gtta.core.engine import Respond
 from gtta.core.errors import blaming_model
@@ -15,6 +15,7 @@ from gtta.core.objective import Objective
 from gtta.core.pending import on_host
 from gtta.core.specs import InputSpec, OutputSpec
 from gtta.core.task import Task
+from gtta.core.types import Array
 from gtta.models.adapter import Adapter, adapt, select_output
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 from gtta.report.summary import Report
 
@@ -69,6 +69,6 @@ class DistillReport(Report):
         teacher = self.passes or self.plan.mixture.passes
         return f"Cost: 1 pass for each input, where the teacher takes {teacher:.3g}."
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         student = self.student.to_dict() if self.student else None
         return super().to_dict() | {"student_change": student, "refusal": self.refusal}

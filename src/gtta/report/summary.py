@@ -123,7 +123,7 @@ class Report:
         unchecked = [UNCHECKED] * (self.plan.fingerprint is None)
         return list(filter(None, (self.objective, *self.notes, *unchecked)))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         """The report in types that JSON can hold."""
         mixture = self.plan.mixture
         steps = [
@@ -199,7 +199,7 @@ class Report:
         check_choice("name", name, self.plots)
         return _page().suitable(self.evidence)[name].draw(self.evidence)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """A pickled model must not carry inputs along."""
         return {key: x for key, x in vars(self).items() if key != "_page"} | {"evidence": None}
 

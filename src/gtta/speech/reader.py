@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ import pyarrow as pa
 from gtta.api import GTTA
 from gtta.core.errors import BrokenFile, were
 from gtta.core.specs import InputSpec
+from gtta.core.types import Inputs
 from gtta.files.cells import Field
 from gtta.files.folders import Listing, list_files
 from gtta.files.labels import table_labels
@@ -89,7 +89,7 @@ class SpeechReader(Reader):
     def files(self) -> list[Path]:
         return list(map(Path, self.recordings.values()))
 
-    def unlabelled(self, tta: GTTA) -> Any:
+    def unlabelled(self, tta: GTTA) -> Inputs:
         return list(self.recordings.values())
 
     @staticmethod

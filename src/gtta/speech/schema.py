@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, objects
+from gtta.core.arrays import objects
 from gtta.core.data import Batch, ModelCall
 from gtta.core.disk_cache import cached_on_disk
 from gtta.core.errors import some
@@ -16,6 +16,7 @@ from gtta.core.resampling import resize
 from gtta.core.schema import Call, InputOptions, Schema
 from gtta.core.seen import content_hash
 from gtta.core.specs import InputSpec
+from gtta.core.types import Array, Inputs, Stored
 from gtta.files.media import stated_seconds
 from gtta.speech.sounds import HOP, LONGEST, RATE, Piece, audible, is_path, pieces, spectrogram
 
@@ -36,27 +37,27 @@ class AudioSchema(Schema):
     bands: int
 
     @staticmethod
-    def accepts(X: Any, input_spec: InputSpec, options: InputOptions) -> bool:
+    def accepts(X: Inputs, input_spec: InputSpec, options: InputOptions) -> bool:
         return isinstance(input_spec, SpeechSpec)
 
     @staticmethod
-    def stand_ins(input_spec: InputSpec) -> Any:
+    def stand_ins(input_spec: InputSpec) -> Inputs | None:
         return [np.zeros(RATE, np.float32)] if isinstance(input_spec, SpeechSpec) else None
 
     @classmethod
-    def learn(cls, X: Any, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
+    def learn(cls, X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
         if options.keep or options.layout:
             raise ValueError("keep and layout are for tables and images, and X holds recordings.")
         return cls(SpeechSpec.of(input_spec).mel_bands)
 
-    def open(self, X: Any, input_spec: InputSpec) -> "Recordings":
+    def open(self, X: Inputs, input_spec: InputSpec) -> "Recordings":
         return Recordings(self, _as_items(X))
 
-    def on_disk(self, X: Any, folder: Path) -> tuple[list[Any], list[Any] | None]:
+    def on_disk(self, X: Inputs, folder: Path) -> Stored:
         each = ((piece.samples, None) for item in _as_items(X) for piece in pieces(item))
         return cached_on_disk(each, folder)
 
-    def probe(self) -> Any:
+    def probe(self) -> Inputs:
         seconds = np.arange(2 * RATE) / RATE
         return [(0.3 * np.sin(900 * seconds * (1 + seconds)) * np.sin(9 * seconds)).astype("f")]
 
@@ -118,7 +119,7 @@ class Clips(Batch):
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.schema, self.positions[rows], self.pieces[rows])
 
-    def call_model(self, model: ModelCall, candidates: Array) -> Any:
+    def call_model(self, model: ModelCall, candidates: Array) -> Array:
         def encoded(clip: np.ndarray, piece: Piece) -> tuple[np.ndarray, Piece]:
             frames, most = spectrogram(clip, self.schema.bands), LONGEST // HOP
             if len(frames) > most + 2:  # a view made it too long, and its end must not be lost

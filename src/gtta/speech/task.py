@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import SequenceMatcher
 from functools import partial
@@ -10,13 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, objects, to_numpy
+from gtta.core.arrays import like, objects, to_numpy
 from gtta.core.errors import check_choice, check_count, require
 from gtta.core.metrics import Metric
 from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Teaching
 from gtta.core.specs import OutputSpec
+from gtta.core.types import Array, Labels, Taught
 from gtta.speech.transcripts import EncoderOutput, Tokens, Transcript, uncertainty
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 
@@ -70,7 +71,7 @@ class Speech(ObjectTask, Teaching):
             check_count("beams", self.beams, 32)
 
     @staticmethod
-    def recognises(output: Any) -> bool:
+    def recognises(output: object) -> bool:
         return isinstance(output, EncoderOutput)
 
     @property
@@ -78,7 +79,7 @@ class Speech(ObjectTask, Teaching):
         return METRICS
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         super().resolve(specs, outputs, output)
         if len(outputs) > 1:
@@ -89,7 +90,7 @@ class Speech(ObjectTask, Teaching):
     def can_cache(self, pixels: int) -> bool:
         return False
 
-    def with_options(self, is_plain: bool, options: dict[str, Any]) -> Self:
+    def with_options(self, is_plain: bool, options: Mapping[str, int]) -> Self:
         return replace(self, beams=1 if is_plain else self.beams or options.get("beams", 1))
 
     def fuse(self, votes: Votes) -> Any:
@@ -117,7 +118,7 @@ class Speech(ObjectTask, Teaching):
                     earlier.pieces.extend(found.pieces)
         return whole
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         texts = each_label(y, "a transcript")
         if wrong := [place for place, text in enumerate(texts) if not isinstance(text, str)]:
             raise ValueError(
@@ -183,16 +184,22 @@ class Speech(ObjectTask, Teaching):
                 total += max(stop - start, last - first)
         return float(total / len(their_ids))
 
-    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+    def teach(self, outcome: Outcome) -> Taught:
         pieces = [one.pieces[0] for one in outcome.mean]
         return [np.append(x.prompt, x.ids) for x in pieces], [x.agreement for x in pieces]
 
-    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> Taught:
         pairs = zip(targets, outputs, strict=True)
         ids = [encoded.decoder.spell(text, encoded, self.language) for text, encoded in pairs]
         return ids, [np.ones(len(own)) for own in ids]
 
-    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+    def student_loss(
+        self,
+        outputs: Array,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
+        covered: Array | None,
+    ) -> Array:
         total: Array = 0
         for encoded, ids, trust in zip(outputs, targets, weights, strict=True):
             logs = encoded.decoder.log_probabilities(encoded, ids)

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gtta.core.arrays import Array
+from gtta.core.types import Array
 from gtta.speech.sounds import Piece
 
 

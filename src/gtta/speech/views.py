@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gtta.core.arrays import Array
 from gtta.core.data import Values
 from gtta.core.errors import check_range
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 from gtta.speech.schema import AudioSchema
 from gtta.speech.sounds import RATE, audible, spectrogram

@@ -6,6 +6,7 @@ from typing import Any
 from gtta.core import limits
 from gtta.core.errors import check_choice
 from gtta.core.loaders import check_order, is_loader
+from gtta.core.types import Labels
 from gtta.core.view import View
 
 ViewLike = View | Callable[..., Any]
@@ -16,7 +17,9 @@ def as_tuple(one_or_more: Any) -> tuple[Any, ...]:
     return tuple(one_or_more) if several else (one_or_more,)
 
 
-def as_labelled(keyword: str, given: Any, weights: Any = None) -> tuple[Any, Any, Any] | None:
+def as_labelled(
+    keyword: str, given: Any, weights: Labels | None = None
+) -> tuple[Any, Any, Any] | None:
     """Inputs, their labels and their weights."""
     if given is None:
         return None

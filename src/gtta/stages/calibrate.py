@@ -1,7 +1,6 @@
 """The stage behind `calibrate`: from a plan and fresh labelled inputs to its calibration."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,11 @@ from gtta.core.metrics import GroundTruth
 from gtta.core.plan import Plan
 from gtta.core.scoring import Calibrating
 from gtta.core.splits import check_some_weight, read_weights
+from gtta.core.types import Labels
 from gtta.tuning.cache import Cache
 
 
-def calibrate(engine: Engine, data: Data, y: Any, weights: Any) -> Plan:
+def calibrate(engine: Engine, data: Data, y: Labels, weights: Labels | None) -> Plan:
     plan, task, mixture = engine.plan, engine.plan.task, engine.plan.mixture
     if not isinstance(task, Calibrating):
         raise ValueError(f"There are no intervals or label sets for {task.name}.")

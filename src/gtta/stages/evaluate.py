@@ -14,6 +14,7 @@ from gtta.core.metrics import GroundTruth, Metric, Weights
 from gtta.core.plan import Mixture, Plan
 from gtta.core.reducers import Outcome
 from gtta.core.splits import check_some_weight, one_for_each, read_groups, read_weights
+from gtta.core.types import Labels, MetricLike
 from gtta.report.evidence import Evidence
 from gtta.report.summary import Report
 from gtta.tuning.comparison import Tally, compare, worsening
@@ -24,7 +25,7 @@ def evaluate(
     planner: Planner,
     engine: Engine,
     parts: Iterable[tuple[Data, Any, Any, Any]],
-    metric: Any,
+    metric: MetricLike | None,
     student: Callable[[Data], Outcome] | None = None,
 ) -> Report:
     """Each part holds inputs, their labels, and their groups and weights, which may be None."""
@@ -137,7 +138,7 @@ def measured(
     )
 
 
-def check_labels(plan: Plan, data: Data, y: Any, metric: Any) -> None:
+def check_labels(plan: Plan, data: Data, y: Labels, metric: MetricLike | None) -> None:
     rows = data.sample_rows(plan.labels.most_checked, 0)
     plan.scoring.metric(metric, plan.labels.sample(data, y, rows)[2])
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from gtta.core.prediction import Prediction
+from gtta.core.types import Inputs
 from gtta.models.adapter import select_output
 
 
@@ -73,7 +74,7 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
             else soft
         )
 
-    def _plain(self, X: Any) -> tuple[Any, Any]:
+    def _plain(self, X: Inputs) -> tuple[Any, Any]:
         """What the model returns for one input, and the part of that which is used."""
         member, found = self.ensemble.members[0], []
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import pandas as pd
 
@@ -11,6 +10,7 @@ from gtta.core.data import Data
 from gtta.core.labels import check_shapes
 from gtta.core.metrics import Metric
 from gtta.core.plan import Mixture, Plan, Step
+from gtta.core.types import Labels
 from gtta.core.view import Plain, View
 from gtta.tuning.planner import NOTHING_TO_PERTURB, Planner
 
@@ -19,7 +19,7 @@ def sweep(
     planner: Planner,
     plan: Plan,
     data: Data,
-    y: Any,
+    y: Labels,
     view: View,
     counts: Iterable[int],
     sigmas: Iterable[float],

@@ -3,7 +3,6 @@
 import time
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from gtta.core.plan import Mixture, Plan
 from gtta.core.scoring import Calibrating
 from gtta.core.seen import Seen
 from gtta.core.splits import check_some_weight, read_groups, read_weights
+from gtta.core.types import Labels, MetricLike
 from gtta.report.evidence import Evidence
 from gtta.report.summary import Report
 from gtta.stages.evaluate import measured, tallied_metrics
@@ -50,7 +50,14 @@ class Tuner:
         evidence = Evidence.of(self.planner, report.plan, data, None, None)
         return replace(report, inputs=len(self.data), evidence=evidence)
 
-    def with_labels(self, y: Any, metric: Any, groups: Any, folds: Any, weights: Any) -> Report:
+    def with_labels(
+        self,
+        y: Labels,
+        metric: MetricLike | None,
+        groups: Labels | None,
+        folds: Labels | None,
+        weights: Labels | None,
+    ) -> Report:
         plan, planner, hashes = self.plan, self.planner, self.data.hashes()
         codes, models = read_groups(groups, len(self.data)), len(planner.ensemble.members)
         members = None if folds is None else read_folds(folds, len(self.data), models)
@@ -125,7 +132,9 @@ class Tuner:
         )
         return Report(plan, len(data), (note,))
 
-    def _labelled(self, y: Any, weights: np.ndarray | None) -> tuple[np.ndarray, Data, np.ndarray]:
+    def _labelled(
+        self, y: Labels, weights: np.ndarray | None
+    ) -> tuple[np.ndarray, Data, np.ndarray]:
         """As many of the rows as memory and the cap allow, their inputs and their targets."""
         plan = self.plan
         passes = self.planner.strategy(plan, self.data).cost(1000, True) / 1000

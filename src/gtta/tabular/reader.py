@@ -13,6 +13,7 @@ from gtta.api import GTTA
 from gtta.core import progress
 from gtta.core.errors import check_choice, some
 from gtta.core.specs import InputSpec
+from gtta.core.types import Inputs
 from gtta.files.cells import Field
 from gtta.files.tables import Converter, TableFile
 from gtta.jobs.columns import result_columns, with_ids
@@ -116,7 +117,7 @@ class TableReader(Reader):
 
         return cut(), file.sheet.rows
 
-    def unlabelled(self, tta: GTTA) -> Any:
+    def unlabelled(self, tta: GTTA) -> Inputs:
         file = self._open(self.path, _schema(tta).names)
         return _sample(file, self._planned(tta, file))[0]
 

@@ -15,6 +15,7 @@ from gtta.core.errors import is_refusal
 from gtta.core.loaders import gather
 from gtta.core.schema import Call, InputOptions, Schema
 from gtta.core.specs import InputSpec
+from gtta.core.types import Array, Inputs
 from gtta.tabular.column_roles import MONOTONE, describe_columns, with_likely_text
 from gtta.tabular.columns import Column, find_columns, is_whole, plain_values
 from gtta.tabular.containers import CONTAINERS, Container, unpack
@@ -37,11 +38,11 @@ class TableSchema(Schema):
     device: str = "cpu"  # of the tensors that the model was given
 
     @staticmethod
-    def accepts(X: Any, input_spec: InputSpec, options: InputOptions) -> bool:
+    def accepts(X: Inputs, input_spec: InputSpec, options: InputOptions) -> bool:
         return True
 
     @classmethod
-    def learn(cls, X: Any, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
+    def learn(cls, X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
         input_spec = TableSpec.of(input_spec)
         given, table = unpack(X := gather(X)[0])
         device = str(X.device) if is_on_device(X) else "cpu"
@@ -127,7 +128,7 @@ class TableSchema(Schema):
         whole = np.array([c.whole is not None for c in columns], dtype=bool)
         return floor, whole, np.array([c.whole for c in columns if c.whole]).reshape(-1, 2).T
 
-    def open(self, X: Any, input_spec: InputSpec) -> "Rows":
+    def open(self, X: Inputs, input_spec: InputSpec) -> "Rows":
         X, labels = gather(X)
         rows = self._rows(*unpack(X))
         rows.labels = labels
@@ -188,7 +189,7 @@ class TableSchema(Schema):
                     )
         return None
 
-    def probe(self) -> Any:
+    def probe(self) -> Inputs:
         return CONTAINERS[self.container].from_pandas(self._probe.copy())
 
     @cached_property
@@ -213,13 +214,13 @@ class TableSchema(Schema):
         spread = np.ma.filled(np.ma.masked_invalid(a).std(axis=0), 0)
         return bool(np.isclose(a, b, rtol=1e-5, atol=2e-3 * spread + 1e-9, equal_nan=True).all())
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         return {
             "perturbed": [self.names[place] for place in self.noisy],
             "left_alone": {str(c.name): c.left_alone for c in self.columns if c.left_alone},
         }
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         saved = asdict(self)
         for column in saved["columns"]:
             if column["missing"] is None:
@@ -252,7 +253,7 @@ class Rows(Batch, Data):
         for start in range(0, len(self), size):
             yield self.take(slice(start, start + size))
 
-    def inputs(self) -> Any:
+    def inputs(self) -> Inputs:
         return self.table[:, 0] if self.container.name == "vector" else self.table
 
     def names(self) -> list[str]:
@@ -308,7 +309,7 @@ class Rows(Batch, Data):
             candidates[:, *gaps] = self.values[gaps]
         return candidates
 
-    def call_model(self, model: ModelCall, candidates: np.ndarray) -> Any:
+    def call_model(self, model: ModelCall, candidates: np.ndarray) -> Array:
         table = self._table_of(candidates)
         if is_tensor(table) and (device := present_device(self.schema.device)) != "cpu":
             lacks_doubles = device.startswith("mps") and table.dtype.itemsize == 8

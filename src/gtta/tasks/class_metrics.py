@@ -47,7 +47,9 @@ def weights_of(codes: np.ndarray, class_weights: ClassWeights) -> np.ndarray:
 
 
 def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric:
-    def least_squares(targets: np.ndarray, outputs: np.ndarray, groups: Any) -> tuple[Any, Any]:
+    def least_squares(
+        targets: np.ndarray, outputs: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[Any, Any]:
         """Log loss is least where squared loss is, and that is far steadier on a few inputs."""
         weights = weights_of(likeliest(targets), class_weights)[:, None] if class_weights else 1
         return targets - outputs, weights
@@ -55,7 +57,7 @@ def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric
     def with_classes(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return np.stack([loss(targets, outputs), likeliest(targets)], axis=1)
 
-    def pooling(records: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+    def pooling(records: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         weights = weights_of(records[:, 1].astype(int), class_weights) + 1e-300
         return per_input(records[:, 0] * weights) / per_input(weights), per_input(weights)
 

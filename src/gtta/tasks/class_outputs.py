@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import special
 
-from gtta.core.arrays import Array, is_on_device, is_tensor, namespace, to_numpy
+from gtta.core.arrays import is_on_device, is_tensor, namespace, to_numpy
+from gtta.core.types import Array
 
 _SLACK = 0.02  # half precision, and printed digits, can be this far from summing to 1
 

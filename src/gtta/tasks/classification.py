@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from gtta.core.arrays import (
-    Array,
     few_like,
     is_on_device,
     is_tensor,
@@ -30,6 +29,7 @@ from gtta.core.scaling import Scaling
 from gtta.core.scoring import Calibrating, Teaching
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
+from gtta.core.types import Array, Labels, Taught
 from gtta.tasks import mistakes
 from gtta.tasks.class_metrics import likeliest, metrics_for, weights_of
 from gtta.tasks.class_outputs import (
@@ -103,13 +103,15 @@ class Classification(Calibrating, Teaching):
         left_out = self.metrics.get("roc_auc") if len(self.classes) > _MOST_RANKED else None
         return [metric for metric in super().watched_metrics() if metric != left_out]
 
-    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+    def mistake(
+        self, truth: GroundTruth, outputs: np.ndarray, usual: np.ndarray | None
+    ) -> str | None:
         if outputs.ndim > 2:
             return None
         return mistakes.of_names(likeliest(truth.targets), self.decide(outputs), self.classes)
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         arrays = [to_numpy(result) for result in outputs]
         task = replace(self, output=output or self.output)
@@ -180,7 +182,7 @@ class Classification(Calibrating, Teaching):
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
         output = output_spec.output or self.output
 
-        def read(result: Any, example: Array) -> Array:
+        def read(result: object, example: Array) -> Array:
             if output == "labels" and not self.multilabel:
                 return self._from_labels(result, example)
             scores = like(result, example)
@@ -263,7 +265,7 @@ class Classification(Calibrating, Teaching):
             )
         return by_name
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         if self.multilabel:
             return _YES_OR_NO._one_hot(to_numpy(y).reshape(len(y), -1), "y has")
         return self._one_hot(as_labels(y), "y has")
@@ -343,29 +345,35 @@ class Classification(Calibrating, Teaching):
     def choices(self) -> np.ndarray:
         return _YES_OR_NO.classes if self.multilabel else self.classes
 
-    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+    def teach(self, outcome: Outcome) -> Taught:
         return outcome.mean, 1 - outcome.std
 
     def truth_weights(self, targets: np.ndarray) -> np.ndarray:
         weights = weights_of(likeliest(targets), self.objective.class_weights)
         return np.broadcast_to((weights / weights.mean())[:, None], targets.shape)
 
-    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+    def student_loss(
+        self,
+        outputs: Array,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
+        covered: Array | None,
+    ) -> Array:
         """The paper's Eq. 1."""
         mass = like(np.multiply(targets, weights), outputs) * (1 if covered is None else covered)
         return -(mass * namespace(outputs).log(outputs + 1e-30)).sum() / (mass.sum() + 1e-30)
 
-    def _details(self, doubt: np.ndarray) -> dict[str, Any]:
+    def _details(self, doubt: np.ndarray) -> dict[str, object]:
         return {}
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
         return self.decide(soft) if self.multilabel else self.classes[self.decide(soft)]
 
-    def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
+    def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         positive = [lambda soft: soft[:, 1]] if self.multilabel or len(self.classes) == 2 else []
         return [*positive, lambda soft: soft, self._value]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return super().to_dict() | {
             "classes": self.classes.tolist(),
             "dtype": self.classes.dtype.str,

@@ -1,7 +1,6 @@
 """Finds the task and the kind of input, where the user has not named them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from gtta.core.errors import check_choice
 from gtta.core.schema import Call, InputOptions, Schema
 from gtta.core.specs import InputSpec, OutputSpec
 from gtta.core.task import Task
+from gtta.core.types import Inputs
 from gtta.registry import SCHEMAS, TASKS
 from gtta.tasks.class_outputs import sums_to_one
 
@@ -20,12 +20,12 @@ def named_task(task: str | Task | None) -> Task | None:
     return TASKS[task]()
 
 
-def learn_schema(X: Any, input_spec: InputSpec, options: InputOptions, call: Call) -> Schema:
+def learn_schema(X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Schema:
     kind = next(kind for kind in SCHEMAS.latest_first() if kind.accepts(X, input_spec, options))
     return kind.learn(X, input_spec, options, call)
 
 
-def stand_ins(input_spec: InputSpec) -> Any:
+def stand_ins(input_spec: InputSpec) -> Inputs | None:
     return next(filter(None, (kind.stand_ins(input_spec) for kind in SCHEMAS.latest_first())), None)
 
 

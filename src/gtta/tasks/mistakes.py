@@ -15,7 +15,9 @@ _CORRELATED = 0.5
 _SURE = 4  # standard errors
 
 
-def of_scale(targets: np.ndarray, outputs: np.ndarray, usual: Any, quantiles: Any) -> str | None:
+def of_scale(
+    targets: np.ndarray, outputs: np.ndarray, usual: np.ndarray | None, quantiles: Any
+) -> str | None:
     """Labels in other units than the outputs, such as prices for a model of log prices."""
     count = targets.shape[1] if targets.ndim == 2 and not quantiles else 1
     for place in range(count):

@@ -1,19 +1,20 @@
 """Tasks whose output for an input is no array of one shape: boxes, a count, a transcript."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, all_to_numpy, by_row, objects
+from gtta.core.arrays import all_to_numpy, by_row, objects
 from gtta.core.pending import on_host
 from gtta.core.reducers import Outcome, Reducer
 from gtta.core.scoring import Scoring
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader
+from gtta.core.types import Array, Labels
 
 Votes = list[tuple[Any, float]]  # one input's outputs, each with its weight
 
@@ -37,7 +38,7 @@ class ObjectTask(Scoring):
         """A fixed count of numbers that tell one result from another."""
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is {self.name}.")
@@ -50,7 +51,7 @@ class ObjectTask(Scoring):
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
         return lambda result, example: result
 
-    def with_options(self, is_plain: bool, options: dict[str, Any]) -> Self:
+    def with_options(self, is_plain: bool, options: Mapping[str, int]) -> Self:
         return self
 
     def reducer(self, count: int, agreement_scales: Sequence[float] | None = None) -> Reducer:
@@ -68,7 +69,7 @@ class ObjectTask(Scoring):
     def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
         return self.scaled(objects(self.fuse([(output, 1.0)]) for output in outputs))
 
-    def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
+    def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         return [lambda results: [self.value(result) for result in results]]
 
     def trial_outputs(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,7 +119,7 @@ def split_votes(votes: Votes) -> tuple[list[Any], np.ndarray]:
     return list(outputs), np.divide(weights, sum(weights))
 
 
-def each_label(y: Any, what: str) -> list[Any]:
+def each_label(y: Labels, what: str) -> list[Any]:
     if isinstance(y, str | dict) or not hasattr(y, "__len__"):
         raise TypeError(f"y is a {type(y).__name__}. Pass a list with {what} for each input.")
     return list(by_row(y))

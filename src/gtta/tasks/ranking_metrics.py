@@ -16,7 +16,9 @@ def ndcg(most: int | None = None) -> Metric:
     return Metric(label, pairs, True, power=1, pooling=pooling, least_squares=_least_squares)
 
 
-def _by_group(most: float, records: np.ndarray, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+def _by_group(
+    most: float, records: np.ndarray, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Each input has its group's score, and the inputs of a group count as one."""
     relevance, scores = records.reshape(len(records), 2).T
     if relevance.min() < 0:
@@ -37,7 +39,9 @@ def _by_group(most: float, records: np.ndarray, groups: Any) -> tuple[np.ndarray
     return (discounted(scores) / np.maximum(discounted(relevance), 1e-300))[codes], 1 / sizes[codes]
 
 
-def _least_squares(y: np.ndarray, f: np.ndarray, groups: Any) -> tuple[np.ndarray, Any]:
+def _least_squares(
+    y: np.ndarray, f: np.ndarray, groups: np.ndarray | None
+) -> tuple[np.ndarray, Any]:
     """What the scores miss of the labels within each group, whatever their own scale is."""
     y, f = (x - (np.bincount(groups, x) / np.bincount(groups).clip(1))[groups] for x in (y, f))
     slope = max(y @ f, 0.1 * np.linalg.norm(y) * np.linalg.norm(f)) / max(f @ f, 1e-300)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, namespace, to_numpy
+from gtta.core.arrays import like, namespace, to_numpy
 from gtta.core.conformal import Calibration, Widths
 from gtta.core.errors import check_choice, some
 from gtta.core.metrics import GroundTruth, Metric, per_input
@@ -18,6 +18,7 @@ from gtta.core.scaling import Scaling
 from gtta.core.scoring import Calibrating, Teaching
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
+from gtta.core.types import Array, Labels, Taught
 from gtta.registry import TASKS
 from gtta.tasks import mistakes, regression_metrics
 from gtta.tasks.classification import Classification
@@ -77,7 +78,9 @@ class Regression(Calibrating, Teaching):
         names += ["bias"] * bool(self.objective.predicts_mean or self.objective.quantiles)
         return [*map(self.named_metric, names), *super().watched_metrics()]
 
-    def mistake(self, truth: GroundTruth, outputs: np.ndarray, usual: Any) -> str | None:
+    def mistake(
+        self, truth: GroundTruth, outputs: np.ndarray, usual: np.ndarray | None
+    ) -> str | None:
         if self.ranks or not self.objective.is_known:
             return None
         return mistakes.of_scale(truth.targets, outputs, usual, self.objective.quantiles)
@@ -87,7 +90,7 @@ class Regression(Calibrating, Teaching):
         return {"own_size": True}
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         if any(TASKS.get(spec.task or "") is Classification for spec in specs):
             raise ValueError("task='regression', but the model is a classifier.")
@@ -128,13 +131,13 @@ class Regression(Calibrating, Teaching):
         return np.sort(mean, axis=1)[:, np.argsort(np.argsort(self.objective.quantiles))]
 
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
-        def read(result: Any, example: Array) -> Array:
+        def read(result: object, example: Array) -> Array:
             numbers = like(result, example)
             return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
 
         return read
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         try:
             targets = as_labels(y).astype(np.float64)
         except ValueError as error:
@@ -158,7 +161,7 @@ class Regression(Calibrating, Teaching):
         doubt = std if std.ndim == 1 else np.sqrt(per_input(self.scaled(std) ** 2))
         return Prediction(outcome.mean, outcome.mean, std, doubt, outcome.passes)
 
-    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+    def teach(self, outcome: Outcome) -> Taught:
         """A standard deviation as large as the targets' own leaves next to no trust."""
         return outcome.mean, np.maximum(1 - self.scaled(outcome.std), 0.05).reshape(
             outcome.std.shape
@@ -167,7 +170,13 @@ class Regression(Calibrating, Teaching):
     def distance(self, ours: np.ndarray, theirs: np.ndarray) -> float:
         return super().distance(ours / self.spread, theirs / self.spread)
 
-    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+    def student_loss(
+        self,
+        outputs: Array,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
+        covered: Array | None,
+    ) -> Array:
         mass = like(weights, outputs) * (1 if covered is None else covered)
         errors = (outputs - like(targets, outputs)) / like(np.array(self.spread), outputs)
         losses = errors**2  # which is least at the mean, as every deviance is
@@ -189,8 +198,8 @@ class Regression(Calibrating, Teaching):
         signed = any(level != 0.5 for level in self.objective.quantiles or ())
         return Calibration.of_numbers(targets, mean, std, widths or Widths.fit(mean, std), signed)
 
-    def metric_arguments(self) -> list[Callable[[np.ndarray], Any]]:
+    def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         return [lambda soft: soft]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return super().to_dict() | {"spread": np.asarray(self.spread).tolist()}

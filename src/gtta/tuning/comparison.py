@@ -57,7 +57,7 @@ class Change:
             return "helps" if self.gain > 0 else "hurts"
         return "unclear" if self.reach else "no effect"
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         kind = "relative" if self.is_relative else "absolute"
         return {"estimate": self.estimate, "interval": list(self.interval), "kind": kind}
 

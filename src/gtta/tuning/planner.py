@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gtta.core import progress
-from gtta.core.arrays import Array, to_numpy
+from gtta.core.arrays import to_numpy
 from gtta.core.data import Batch, Data
 from gtta.core.engine import Engine
 from gtta.core.errors import GTTAWarning, is_refusal
@@ -16,6 +16,7 @@ from gtta.core.objective import Objective
 from gtta.core.plan import Plan, alone
 from gtta.core.schema import InputOptions, Schema
 from gtta.core.task import Task
+from gtta.core.types import Array, Inputs
 from gtta.core.view import FitContext, Plain, View
 from gtta.models.ensemble import ModelEnsemble
 from gtta.tasks.inference import learn_schema, resolve_task
@@ -41,17 +42,17 @@ class Planner:
         ensemble = self.ensemble if member is None else self.ensemble.only(member)
         return Engine(plan, ensemble.responder(plan.task))
 
-    def open(self, plan: Plan, X: Any) -> Data:
+    def open(self, plan: Plan, X: Inputs) -> Data:
         return self._open(plan.schema, X)
 
-    def _open(self, schema: Schema, X: Any) -> Data:
+    def _open(self, schema: Schema, X: Inputs) -> Data:
         data = schema.open(X, self.ensemble.input_spec)
         data.batch_size = self.batch_size or data.batch_size
         data.model = self.ensemble.results
         return data
 
     def learn(
-        self, X: Any, task: Task | None, output: str | None, options: InputOptions, seed: int
+        self, X: Inputs, task: Task | None, output: str | None, options: InputOptions, seed: int
     ) -> tuple[Plan, Data]:
         """A plan that knows the inputs and the task, and has only the plain pass so far."""
         ensemble = self.ensemble

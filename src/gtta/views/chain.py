@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.data import Values
+from gtta.core.types import Array
 from gtta.core.view import Plain, Sampler, Statistics, View
 from gtta.views.custom import as_view
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gtta.core.arrays import Array, is_tensor, like, namespace, to_numpy
+from gtta.core.arrays import is_tensor, like, namespace, to_numpy
 from gtta.core.data import Values
+from gtta.core.types import Array
 from gtta.core.view import Sampler, Statistics, View, input_keys
 from gtta.views.items import item_by_item
 
@@ -39,7 +40,7 @@ class Custom(View):
             own = getattr(self.function, "__name__", type(self.function).__name__)
             object.__setattr__(self, "name", own)
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {"view": "Custom", "name": self.name, "n": self.n}
 
     def draws_at_random(self, values: Array) -> bool:

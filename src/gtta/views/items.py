@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gtta.core.arrays import Array, objects
+from gtta.core.arrays import objects
 from gtta.core.data import Values
+from gtta.core.types import Array
 from gtta.core.view import Sampler, Statistics, View
 
 

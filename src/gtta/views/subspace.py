@@ -5,10 +5,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, to_numpy
+from gtta.core.arrays import Constant, to_numpy
 from gtta.core.components import principal_components
 from gtta.core.data import Values
 from gtta.core.errors import check_choice, check_count, check_range
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Sampler, Statistics, View, check_noise
 from gtta.registry import VECTORS
 from gtta.views.items import item_by_item

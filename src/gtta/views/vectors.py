@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from gtta.core.arrays import Array
 from gtta.core.data import Values
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, objects, to_numpy
+from gtta.core.arrays import like, objects, to_numpy
 from gtta.core.data import Batch, Passes
 from gtta.core.schema import Aligner
+from gtta.core.types import Array
 from gtta.core.view import View
 from gtta.views.custom import Custom
 from gtta.vision.geometry import Move, Route, Size

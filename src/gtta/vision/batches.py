@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from gtta.core.arrays import (
-    Array,
     Constant,
     is_on_device,
     is_tensor,
@@ -24,6 +23,7 @@ from gtta.core.resampling import resize
 from gtta.core.schema import Call
 from gtta.core.seen import content_hash
 from gtta.core.specs import InputSpec
+from gtta.core.types import Array, Inputs
 from gtta.vision.files.pictures import is_picture, read_mask, to_network_size
 from gtta.vision.geometry import Route, Size
 from gtta.vision.maps import at_map_size
@@ -109,7 +109,7 @@ class Images(Data):
             sample.is_sample, sample.picks = True, None
         return sample
 
-    def inputs(self) -> Any:
+    def inputs(self) -> Inputs:
         return [self.items[row] for row in self.rows]
 
     def details(self) -> dict[str, np.ndarray]:
@@ -246,7 +246,7 @@ class ImageBatch(Batch):
         high = self.each("high", lambda: limit(xp.max, xp.maximum, white))
         return candidates.clamp_(low, high) if is_tensor(candidates) else candidates.clip(low, high)
 
-    def call_model(self, model: ModelCall, candidates: Array) -> Any:
+    def call_model(self, model: ModelCall, candidates: Array) -> Array:
         schema = self.schema
 
         def run(images: Array) -> Any:

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, is_tensor, namespace
+from gtta.core.arrays import Constant, is_tensor, namespace
 from gtta.core.pending import Pending
 from gtta.core.resampling import Taps
+from gtta.core.types import Array
 
 Size = tuple[int, int]  # height and width
 Powers = tuple[int, int]

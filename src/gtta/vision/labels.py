@@ -11,6 +11,7 @@ from gtta.core.data import Data
 from gtta.core.labels import Answers, LabelReader, Run, Scored, check_label_count
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Teaching
+from gtta.core.types import Labels
 from gtta.vision.segmentation.task import Segmentation
 
 if TYPE_CHECKING:
@@ -24,13 +25,15 @@ class MapLabels(LabelReader):
     most_calibrated, most_plotted, most_checked = 1000, 24, 16
     notes = ("These figures come from a sample of each image's pixels.",)
 
-    def targets(self, data: Data, y: Any) -> np.ndarray:
+    def targets(self, data: Data, y: Labels) -> np.ndarray:
         raise ValueError("This needs one label for each input, and the model gives maps.")
 
-    def most_cached(self, data: Data, y: Any, passes: float) -> int:
+    def most_cached(self, data: Data, y: Labels, passes: float) -> int:
         return 0  # so tuning takes the least that it ever does
 
-    def sample(self, data: Data, y: Any, rows: np.ndarray) -> tuple[np.ndarray, Data, np.ndarray]:
+    def sample(
+        self, data: Data, y: Labels, rows: np.ndarray
+    ) -> tuple[np.ndarray, Data, np.ndarray]:
         outputs = np.size(getattr(self.task, "classes", 1))
         count = int(np.clip(_PIXELS_IN_ALL // (len(rows) * outputs), 128, _MOST_PIXELS))
         rng, found = np.random.default_rng(self.seed), []
@@ -52,7 +55,7 @@ class MapLabels(LabelReader):
         picked.picks = all_picks
         return kept, picked, targets
 
-    def scored(self, run: Run, data: Data, y: Any) -> Scored:
+    def scored(self, run: Run, data: Data, y: Labels) -> Scored:
         """One image at a time, with its labelled pixels on the last axis."""
         task, step, axes = (
             self.task,
@@ -74,7 +77,7 @@ class MapLabels(LabelReader):
                     yield [row], task.targets(labels[None].take(pixels, -1)), own
                 advance(len(rows))
 
-    def answers(self, task: Teaching, data: Data, y: Any) -> Answers:
+    def answers(self, task: Teaching, data: Data, y: Labels) -> Answers:
         def maps(rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:
             shape = outputs.shape[1:]
             found = [self.whole_map(data, y, row) or np.zeros((2, *shape)) for row in rows]

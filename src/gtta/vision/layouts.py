@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
+from gtta.core.types import Array
 
 LAYOUTS = (
     *("channels_first", "channels_last"),

@@ -5,9 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from gtta.core.arrays import Array
 from gtta.core.errors import is_refusal
 from gtta.core.resampling import resize
+from gtta.core.types import Array
 from gtta.vision.geometry import Powers, Window
 
 _ZOOM, _DENSITY = 1.5, -2

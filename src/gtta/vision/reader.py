@@ -16,6 +16,7 @@ from gtta.core import progress
 from gtta.core.data import sample_rows
 from gtta.core.errors import BrokenFile, some, were
 from gtta.core.specs import InputSpec
+from gtta.core.types import Inputs
 from gtta.files.cells import Field
 from gtta.files.folders import is_image
 from gtta.files.labels import as_classes, folder_labels, table_labels
@@ -120,7 +121,7 @@ class ImageReader(Reader):
             tta.inspect(found.X)
         return found._replace(y=self._for_task(tta, found.y))
 
-    def for_fit(self, tta: GTTA) -> Any:
+    def for_fit(self, tta: GTTA) -> Inputs:
         return self.unlabelled(tta, _MOST_TRAINING_IMAGES)
 
     def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gtta.core import limits
-from gtta.core.arrays import Array, Constant, is_tensor, namespace, spread_over, to_numpy
+from gtta.core.arrays import Constant, is_tensor, namespace, spread_over, to_numpy
 from gtta.core.errors import check_choice, some
 from gtta.core.labels import LabelReader
 from gtta.core.loaders import is_loader, read_loader
@@ -17,6 +17,7 @@ from gtta.core.schema import Aligner, Call, InputOptions, Schema
 from gtta.core.scoring import Scoring
 from gtta.core.specs import InputSpec
 from gtta.core.task import Task
+from gtta.core.types import Array, Inputs, Part, Stored
 from gtta.core.view import View
 from gtta.tasks.classification import Classification
 from gtta.tasks.regression import Regression
@@ -61,7 +62,7 @@ class ImageSchema(Schema):
     device: str = "cpu"  # where tensors lay, for a model that does not say where it runs
 
     @staticmethod
-    def accepts(X: Any, input_spec: InputSpec, options: InputOptions) -> bool:
+    def accepts(X: Inputs, input_spec: InputSpec, options: InputOptions) -> bool:
         if ImageSpec.of(input_spec).preparation or options.layout:
             return True
         if is_video(X):
@@ -77,12 +78,12 @@ class ImageSchema(Schema):
         check_choice("layout", options.layout, (None, *LAYOUTS))
 
     @staticmethod
-    def stand_ins(input_spec: InputSpec) -> Any:
+    def stand_ins(input_spec: InputSpec) -> Inputs | None:
         how = ImageSpec.of(input_spec).preparation
         return how and [np.full((64, 64, how.channels), 128, np.uint8)]
 
     @classmethod
-    def learn(cls, X: Any, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
+    def learn(cls, X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
         if options.keep:
             raise ValueError("keep names a table's columns, and X holds images.")
         input_spec = ImageSpec.of(input_spec)
@@ -262,18 +263,18 @@ class ImageSchema(Schema):
     def pixels(self) -> int:
         return int(np.prod(self.shape[1:]))
 
-    def open(self, X: Any, input_spec: InputSpec) -> Images:
+    def open(self, X: Inputs, input_spec: InputSpec) -> Images:
         if is_stream(X):
             return Images.from_stream(self, input_spec, one_by_one(X))
         return Images(self, input_spec, as_items(X, self.preparation is not None))
 
-    def parts(self, X: Any) -> Iterator[tuple[Any, Any]] | None:
+    def parts(self, X: Inputs) -> Iterator[Part] | None:
         if not is_stream(X):
             return None
         parts = in_parts(one_by_one(X), lambda pair: int(np.prod(np.shape(pair[0]))))
         return (([item for item, _ in part], [label for _, label in part]) for part in parts)
 
-    def on_disk(self, X: Any, folder: Path) -> tuple[list[Any], list[Any] | None] | None:
+    def on_disk(self, X: Inputs, folder: Path) -> Stored | None:
         return stream_on_disk(X, folder) if is_stream(X) else None
 
     def standard(self, item: Any, middle: bool = False) -> Array:
@@ -341,7 +342,7 @@ class ImageSchema(Schema):
         images = xp.astype(images, dtype, copy=False)
         return images.contiguous() if is_tensor(images) else np.ascontiguousarray(images)
 
-    def probe(self) -> Any:
+    def probe(self) -> Inputs:
         # Waves of several lengths, fixed for all time.
         shape = (min(_PROBES, self.sample_size), *self.shape)
         grid = np.ogrid[tuple(map(slice, shape))]
@@ -366,10 +367,10 @@ class ImageSchema(Schema):
         unit = unit[:, unit.shape[1] // 2] if unit.ndim == 4 else unit  # a volume's middle slice
         return np.moveaxis(unit[:3] if len(unit) > 2 else unit[[0, 0, 0]], 0, -1)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, object]:
         return {"layout": self.layout}
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         saved = _without_defaults(self, "own_size", "zoom_powers", "device")
         how = self.preparation and _without_defaults(self.preparation, "dtype", "bounded", "window")
         return saved | {"preparation": how}

@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.resampling import padded
+from gtta.core.types import Array
 
 Box = tuple[slice, ...]
 WHOLE_NUMBERS = 2**25  # of an image and its outputs, past which it is worth cutting into blocks

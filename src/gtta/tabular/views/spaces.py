@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from gtta.core.arrays import Array
 from gtta.core.data import Values
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 from gtta.views.vectors import Vectors
 

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import ndimage
 
-from gtta.core.arrays import Array, to_numpy
+from gtta.core.arrays import to_numpy
 from gtta.core.resampling import resize
+from gtta.core.types import Array
 from gtta.vision.geometry import Located, Route, Size
 
 CROWD = -1  # in a mask: a region whose objects were not told apart

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, namespace, objects
+from gtta.core.arrays import like, namespace, objects
 from gtta.core.conformal import Calibration, Widths
 from gtta.core.metrics import Metric
 from gtta.core.pending import on_host
@@ -15,6 +15,7 @@ from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.resampling import resize
 from gtta.core.scoring import Calibrating, Teaching
+from gtta.core.types import Array, Labels, Taught
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 from gtta.vision.counting.cores import CROWD, CoreMap, target_map
 from gtta.vision.counting.instances import (
@@ -81,7 +82,7 @@ class Counting(ObjectTask, Calibrating, Teaching):
     maps: bool = False
 
     @staticmethod
-    def recognises(output: Any) -> bool:
+    def recognises(output: object) -> bool:
         return isinstance(output, CoreMap)
 
     @property
@@ -124,7 +125,7 @@ class Counting(ObjectTask, Calibrating, Teaching):
         )
         return Counted(len(positions), spread, positions, mean[places].ravel(), maps)
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         found, several_parts = [], []
         for place, label in enumerate(each_label(y, "a count or an instance mask")):
             if isinstance(label, Real) or getattr(label, "shape", None) == ():
@@ -174,17 +175,23 @@ class Counting(ObjectTask, Calibrating, Teaching):
         """Between two `Counted`, in objects. Their maps tell equal counts apart, by less than 1."""
         return float(abs(ours.count - theirs.count) + np.abs(ours.sketch - theirs.sketch).mean())
 
-    def teach(self, outcome: Outcome) -> tuple[Any, Any]:
+    def teach(self, outcome: Outcome) -> Taught:
         return [x.maps[0] for x in outcome.mean], [1 - x.maps[1] for x in outcome.mean]
 
-    def teach_truth(self, targets: np.ndarray, outputs: Array) -> tuple[Any, Any]:
+    def teach_truth(self, targets: np.ndarray, outputs: Array) -> Taught:
         if any(truth.mask is None for truth in targets):
             raise ValueError("A counter learns from instance masks, so `labelled` must hold those.")
         pairs = zip(targets, outputs, strict=True)
         maps = [target_map(read_instances(t.mask), x.scale, x.erosion) for t, x in pairs]
         return tuple(zip(*maps, strict=True))
 
-    def student_loss(self, outputs: Array, targets: Any, weights: Any, covered: Array) -> Array:
+    def student_loss(
+        self,
+        outputs: Array,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray],
+        covered: Array | None,
+    ) -> Array:
         xp = namespace(outputs[0].probabilities)
         probabilities = xp.stack([found.probabilities for found in outputs])
         covered = outputs[0].covered

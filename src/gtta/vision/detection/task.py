@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, objects, to_numpy
+from gtta.core.arrays import objects, to_numpy
 from gtta.core.errors import some
 from gtta.core.metrics import Metric
 from gtta.core.pending import on_host
@@ -16,6 +16,7 @@ from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader
+from gtta.core.types import Array, Labels
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 from gtta.vision.detection import metrics as box_metrics
 from gtta.vision.detection.boxes import KEYS, Boxes, as_boxes, as_corners, class_numbers, fuse
@@ -51,7 +52,7 @@ class Detection(ObjectTask):
             raise ValueError(f"iou must lie between 0 and 1, not {self.iou!r}.")
 
     @staticmethod
-    def recognises(output: Any) -> bool:
+    def recognises(output: object) -> bool:
         return isinstance(output, Boxes)
 
     parse = staticmethod(as_boxes)
@@ -61,7 +62,7 @@ class Detection(ObjectTask):
         return box_metrics.METRICS
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[Any], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
     ) -> Self:
         super().resolve(specs, outputs, output)
         for said, sample in zip(specs, outputs, strict=True):
@@ -70,7 +71,7 @@ class Detection(ObjectTask):
         return replace(self, classes=None if names is None else list(map(str, names)))
 
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
-        def read(result: Any, example: Array) -> Array:
+        def read(result: object, example: Array) -> Array:
             if not self.boxes_only and (extras := getattr(result[0], "extras", ())):
                 raise ValueError(
                     f"The detector also gives {some(extras)}, which gtta cannot fuse. To do "
@@ -88,7 +89,7 @@ class Detection(ObjectTask):
     def fuse(self, votes: Votes) -> Any:
         return fuse(*split_votes(votes), self.iou)
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         return objects(map(self._truth, each_label(y, "a dict of boxes and labels")))
 
     def _truth(self, label: Any) -> TrueBoxes:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from gtta.core import limits
-from gtta.core.arrays import Array, is_tensor, to_numpy
+from gtta.core.arrays import is_tensor, to_numpy
 from gtta.core.errors import BrokenFile, require
 from gtta.core.resampling import resize
+from gtta.core.types import Array
 from gtta.files.folders import SUFFIXES
 from gtta.vision.files.image_files import as_type, decode, full_scale
 from gtta.vision.files.mask_files import mask_numbers

@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, namespace, to_numpy
+from gtta.core.arrays import Constant, namespace, to_numpy
 from gtta.core.specs import OutputSpec
+from gtta.core.types import Array
 from gtta.models.adapter import Adapter, Save
 from gtta.models.hubs import save_pretrained
 from gtta.models.torch import save_weights

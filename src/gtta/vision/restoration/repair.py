@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from gtta.core.arrays import Array, Constant, namespace, spread_over
+from gtta.core.arrays import Constant, namespace, spread_over
 from gtta.core.resampling import padded
+from gtta.core.types import Array
 from gtta.vision.restoration.damage import REACH, Damage
 from gtta.vision.restoration.spectra import opponents
 

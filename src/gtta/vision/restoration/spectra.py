@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
-from gtta.core.arrays import Array, Constant, take, to_numpy
+from gtta.core.arrays import Constant, take, to_numpy
+from gtta.core.types import Array
 
 PATCH = 16
 _PATCHES_ACROSS, _SLICES = 6, 4

@@ -1,17 +1,18 @@
 """Segmentation: classification of each pixel. The soft output is (inputs, classes, *size)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.errors import check_count, check_range, some
 from gtta.core.metrics import Metric
 from gtta.core.objective import Objective
 from gtta.core.schema import Schema
+from gtta.core.types import Array, Labels, MetricLike
 from gtta.tasks.class_metrics import likeliest
 from gtta.tasks.classification import Classification
 from gtta.vision.segmentation import metrics as mask_metrics
@@ -89,7 +90,7 @@ class Segmentation(Classification):
         known: Any = label_map.any(axis=0) if one_hot else np.ones(label_map.shape[1:], bool)
         return known if self.ignore is None else known & (label_map != self.ignore).all(axis=0)
 
-    def targets(self, y: Any) -> np.ndarray:
+    def targets(self, y: Labels) -> np.ndarray:
         """`y` is (inputs, channels, pixels)."""
         numbers, channels = self._numbers, len(self.classes) if self.multilabel else 1
         if y.shape[1] == len(numbers) != 1 and not self.multilabel:
@@ -113,7 +114,7 @@ class Segmentation(Classification):
         xp = namespace(mean)
         return xp.mean(xp.max(mean, axis=1).reshape((len(mean), -1)), axis=1)
 
-    def metric(self, metric: Any, targets: np.ndarray) -> Metric:
+    def metric(self, metric: MetricLike | None, targets: np.ndarray) -> Metric:
         found = super().metric(metric, targets)
         if not callable(metric):
             return found
@@ -125,7 +126,7 @@ class Segmentation(Classification):
 
         return replace(found, measure=each, power=1, total=None)
 
-    def metric_arguments(self) -> list[Any]:
+    def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         """A user's metric sees one image at a time, with a row for each pixel."""
         forms = super().metric_arguments()
         return [
@@ -135,5 +136,5 @@ class Segmentation(Classification):
     def _value(self, soft: np.ndarray) -> np.ndarray:
         return self._numbers.take(likeliest(soft))
 
-    def _details(self, doubt: np.ndarray) -> dict[str, Any]:
+    def _details(self, doubt: np.ndarray) -> dict[str, object]:
         return {"uncertainty_map": doubt.max(axis=1) if self.multilabel else doubt}

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gtta.core.arrays import Array, like, namespace
+from gtta.core.arrays import like, namespace
 from gtta.core.data import Data, Values
 from gtta.core.errors import check_count, check_range
 from gtta.core.limits import LEAST_GROUP
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Plain, Sampler, Statistics, View
 from gtta.registry import VIEWS
 from gtta.vision.restoration.damage import Damage
@@ -55,7 +56,7 @@ class Restore(View):
             named = isinstance(self.reference, str) and self.reference in ("photos", "own")
             object.__setattr__(self, "source", self.reference if named else "own")
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         settings = {key: value for key, value in super().to_dict().items() if key != "source"}
         return settings | {"reference": None if self.source == "fit" else self.source}
 

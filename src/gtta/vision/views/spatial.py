@@ -6,9 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.data import Values
 from gtta.core.errors import check_choice, check_count, check_range
+from gtta.core.types import Array
 from gtta.core.view import Plain, Sampler, Statistics, View
 from gtta.views.chain import Chain
 from gtta.vision.geometry import Mirror, Move, QuarterTurns, Size, Window

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.data import Values
 from gtta.core.errors import check_range
 from gtta.core.resampling import padded
+from gtta.core.types import Array
 from gtta.core.view import Sampler, Statistics, View
 
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, is_tensor, like, namespace, take
+from gtta.core.arrays import Constant, is_tensor, like, namespace, take
 from gtta.core.data import Values
 from gtta.core.errors import check_choice, check_range, require
 from gtta.core.resampling import resize
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Sampler, Statistics, View
 from gtta.vision.geometry import Move, Size
 from gtta.vision.views.unit import Unit

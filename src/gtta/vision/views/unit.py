@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gtta.core.arrays import Array, Constant, spread_over
+from gtta.core.arrays import Constant, spread_over
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 from gtta.vision.schema import ImageSchema
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from gtta.core.arrays import Array, namespace
+from gtta.core.arrays import namespace
 from gtta.core.data import Values
 from gtta.core.resampling import padded
+from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 from gtta.views.vectors import Vectors
 
