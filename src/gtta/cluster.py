@@ -52,7 +52,7 @@ class Cluster:
     def window(self) -> int:
         return 4 * max(len(self.addresses), 1)
 
-    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+    def submit(self, shard: Shard, result: Path) -> Callable[[], object]:
         if self.submitted % self.window == 0:  # workers come and go
             self.addresses = list(self.client.nthreads())
         self.submitted += 1
@@ -134,7 +134,7 @@ def work(run: str, source: Source, parcel: str, result: str, addresses: list[str
     return [str(one.message) for one in caught if one.category is GTTAWarning]
 
 
-def _load_beside(source: Source, addresses: list[str]) -> Any:
+def _load_beside(source: Source, addresses: list[str]) -> GTTA:
     """With its share of the cores and GPUs that it has in common with its machine's workers."""
     from distributed import get_worker
     from joblib import cpu_count

@@ -1,7 +1,7 @@
 """The commands."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 from typer import Option
@@ -9,6 +9,9 @@ from typer import Option
 from gtta import __version__
 from gtta.cli import count_commands, distill_command, speech_command
 from gtta.cli import options as o
+
+if TYPE_CHECKING:
+    from gtta.core.types import OutputKind
 
 app = typer.Typer(
     help="Improve a trained model with test-time augmentation, and measure whether it helps.",
@@ -145,7 +148,7 @@ def tune(
         objective=stated,
         budget=budget,
         seed=seed,
-        output=output,
+        output=cast("OutputKind | None", output),  # which GTTA checks
         select=ensemble.select,
         layout=layout,
         keep=keep or (),

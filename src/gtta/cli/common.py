@@ -31,7 +31,7 @@ class Account(Protocol):
     left_out: list[str]  # sentences, each with a count
 
 
-def task_from(name: str | None = None, **options: Any) -> Task | None:
+def task_from(name: str | None = None, **options: object) -> Task | None:
     """Without a name, the first task that has all of the options."""
     given = {key: x for key, x in options.items() if x is not None and x is not False and x != []}
     if not given:
@@ -78,7 +78,7 @@ def check_report(report: Path | None, out: Path | None, *inputs: Path | None) ->
 
 
 def show(
-    data: dict[str, Any], text: str, as_json: bool, *inputs: Account, code: int = 0
+    data: dict[str, object], text: str, as_json: bool, *inputs: Account, code: int = 0
 ) -> NoReturn:
     """Print a command's result, then what it did not use of its inputs, and exit."""
     unused, lines = _account(inputs)

@@ -54,7 +54,9 @@ def train(
     check_new_folder(out)
     source = ImageReader(images, sources, counts=True)
     check_report(report, out, annotations, groups, *source.files)
-    counter = SegCount(network and load_network(network), steps=steps, seed=seed, device=device)
+    counter = SegCount(
+        load_network(network) if network else None, steps=steps, seed=seed, device=device
+    )
     tta = train_counter(counter, *counting.annotated(source, groups), out, budget)
     found = replace(tta.report_, notes=(*tta.report_.notes, counting.NOT_TRACKED))
     show_report(found, report, {"counter": out}, as_json, source)

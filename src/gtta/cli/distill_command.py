@@ -1,11 +1,14 @@
 """The command `gtta distill`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from gtta.cli import options as o
+
+if TYPE_CHECKING:
+    from gtta.stages.arguments import Weighted
 
 
 def distill(
@@ -87,7 +90,7 @@ def distill(
         sample_weight=sample_weight,
     )
 
-    def read(path: Path | None, its_labels: Path | None) -> object:
+    def read(path: Path | None, its_labels: Path | None) -> "Weighted | None":
         if path is None:
             if its_labels:
                 raise ValueError(f"{its_labels} needs --labelled or --validation for its inputs.")

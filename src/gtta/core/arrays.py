@@ -2,15 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard, TypeVar, cast
 
 import array_api_compat
 import numpy as np
 
-from gtta.core.types import Array, Labels
+from gtta.core.types import Array, ArrayEach, Labels
+
+if TYPE_CHECKING:
+    import torch
 
 
-def is_tensor(x: object) -> bool:
+_Array = TypeVar("_Array", bound=Array)
+_Result = TypeVar("_Result")
+
+
+def is_tensor(x: object) -> TypeGuard["torch.Tensor"]:
     return array_api_compat.is_torch_array(x)
 
 
@@ -22,30 +29,30 @@ def namespace(x: Array) -> Any:
     return array_api_compat.array_namespace(x) if is_tensor(x) else np
 
 
-def to_numpy(x: Any) -> np.ndarray:
+def to_numpy(x: object) -> np.ndarray:
     if not is_tensor(x):
         return np.asarray(x)
     x = x.detach().cpu()
     return (x.float() if x.is_floating_point() and x.element_size() < 4 else x).numpy()
 
 
-def is_on_device(x: object) -> bool:
+def is_on_device(x: object) -> TypeGuard["torch.Tensor"]:
     """On an accelerator, where each copy to or from the host makes the program wait."""
-    return is_tensor(x) and x.device.type != "cpu"  # type: ignore[attr-defined]
+    return is_tensor(x) and x.device.type != "cpu"
 
 
-def all_to_numpy(arrays: Sequence[Any]) -> list[np.ndarray]:
+def all_to_numpy(arrays: Sequence[object]) -> list[np.ndarray]:
     """As `to_numpy`, with one copy from the device for each number type."""
-    found, by_type = list(arrays), defaultdict[Any, list[int]](list)
+    found, by_type = list(arrays), defaultdict[object, dict[int, "torch.Tensor"]](dict)
     for place, x in enumerate(arrays):
         if is_on_device(x):
-            by_type[x.dtype, x.device].append(place)
-    for places in by_type.values():
-        flat = [arrays[place].reshape(-1) for place in places]
+            by_type[x.dtype, x.device][place] = x
+    for tensors in by_type.values():
+        flat = [x.reshape(-1) for x in tensors.values()]
         ends = np.cumsum([len(x) for x in flat])[:-1]
         parts = np.split(to_numpy(namespace(flat[0]).concat(flat)), ends)
-        for place, part in zip(places, parts, strict=True):
-            found[place] = part.reshape(tuple(arrays[place].shape))
+        for (place, x), part in zip(tensors.items(), parts, strict=True):
+            found[place] = part.reshape(tuple(x.shape))
     return list(map(to_numpy, found))
 
 
@@ -58,31 +65,32 @@ def present_device(device: str) -> str:
     return device if not backend or (place.index or 0) < backend.device_count() else "cpu"
 
 
-def few_like(numbers: np.ndarray, other: Array) -> Array:
+def few_like(numbers: np.ndarray, other: _Array) -> _Array:
     """As `like`, for a number for each pass. A device fills them in, which needs no copy."""
     if not is_on_device(other):
         return like(numbers, other)
     return namespace(other).stack([other.new_full((), x) for x in numbers.tolist()])
 
 
-def like(x: Any, other: Array) -> Array:
+def like(x: object, other: _Array) -> _Array:
     """`x` in the library, on the device and with the number type of `other`."""
-    if not is_tensor(other):
-        return to_numpy(x).astype(other.dtype, copy=False)
-    return x.to(other) if is_tensor(x) else other.new_tensor(np.ascontiguousarray(x))
+    if isinstance(other, np.ndarray | np.generic):
+        return cast("_Array", to_numpy(x).astype(other.dtype, copy=False))
+    tensor = x.to(other) if is_tensor(x) else other.new_tensor(np.ascontiguousarray(x))
+    return cast("_Array", tensor)
 
 
-def spread_over(x: Array, ndim: int) -> Array:
+def spread_over(x: _Array, ndim: int) -> _Array:
     """`x` with trailing axes of length one, to broadcast against an array of `ndim` axes."""
-    return x.reshape((*x.shape, *(1,) * (ndim - x.ndim)))
+    return cast("_Array", x.reshape((*x.shape, *(1,) * (ndim - x.ndim))))
 
 
-def objects(items: Iterable[Any]) -> np.ndarray:
+def objects(items: Iterable[object]) -> np.ndarray:
     """An array with one item in each place, whatever the items are."""
     return np.fromiter(items, object)
 
 
-def joined(parts: Sequence[Any]) -> Any:
+def joined(parts: Sequence[Any]) -> ArrayEach:
     """The rows of all parts: one array where shapes agree, else a list."""
     if any(isinstance(p, list) for p in parts) or len({part.shape[1:] for part in parts}) > 1:
         return [row for part in parts for row in part]
@@ -110,9 +118,11 @@ class Filling:
             self.whole[row] = values
 
 
-def take(x: Array, indices: Array, axis: int) -> Array:
+def take(x: _Array, indices: Array, axis: int) -> _Array:
     """As `np.take`. The array standard's version spends its time on negative indices."""
-    return x.index_select(axis, indices) if is_tensor(x) else x.take(indices, axis)
+    if isinstance(x, np.ndarray):
+        return cast("_Array", x.take(indices, axis))
+    return cast("_Array", x.index_select(axis, cast("torch.Tensor", indices)))
 
 
 class Constant:
@@ -122,7 +132,7 @@ class Constant:
         self.array = array
         self._moved: dict[tuple[str, Any], Array] = {}
 
-    def beside(self, other: Array) -> Array:
+    def beside(self, other: _Array) -> _Array:
         key = (str(other.device), other.dtype)
         if key not in self._moved:
             self._moved[key] = (
@@ -130,7 +140,7 @@ class Constant:
                 if self.array.dtype.kind == "f"
                 else namespace(other).asarray(self.array.copy(), device=other.device)
             )
-        return self._moved[key]
+        return cast("_Array", self._moved[key])
 
 
 def by_row(y: Labels) -> Any:
@@ -141,10 +151,10 @@ def by_row(y: Labels) -> Any:
     return rows[:, 0] if rows.shape[1:] == (1,) else rows
 
 
-def in_fixed_batches(run: Callable[[Array], Any], X: Array, size: int) -> Iterator[Any]:
+def in_fixed_batches(run: Callable[[_Array], _Result], X: _Array, size: int) -> Iterator[_Result]:
     """The last batch is filled with repeats, whose outputs the caller must drop."""
     for start in range(0, len(X), size):
         part = X[start : start + size]
         if len(part) < size:
             part = take(part, Constant(np.arange(size) % len(part)).beside(part), 0)
-        yield run(part)
+        yield run(cast("_Array", part))

@@ -2,22 +2,25 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
 from gtta.core.types import Array, Inputs
 
-ModelCall = Callable[[Any, int], Any]  # calls a model on an input that holds so many candidates
+_Result = TypeVar("_Result")
+ModelCall = Callable[
+    [object, int], Array
+]  # calls a model on an input that holds so many candidates
 
 
 @dataclass(frozen=True)
 class Passes:
     outputs: Array  # (passes, inputs, ...), in the inputs' own coordinates
-    covered: Array = None  # which of them the view showed to the model; None for all
+    covered: Array | None = None  # which of them the view showed to the model; None for all
 
 
 class Memo:
@@ -26,7 +29,7 @@ class Memo:
     def __init__(self) -> None:
         self._memo: dict[Hashable, Any] = {}
 
-    def memo(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+    def memo(self, key: Hashable, compute: Callable[[], _Result]) -> _Result:
         if key not in self._memo:
             self._memo[key] = compute()
         return self._memo[key]
@@ -129,7 +132,9 @@ class Data(ABC):
         """Each input's file, or else its place."""
         return [
             Path(item).name if isinstance(item, str | os.PathLike) else f"input {place}"
-            for item, place in zip(self.inputs(), self.positions, strict=True)
+            for item, place in zip(
+                cast(Iterable[object], self.inputs()), self.positions, strict=True
+            )
         ]
 
     def augmented(self, labelled: Self | None, seed: int) -> "Data":

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from gtta.core.arrays import to_numpy
+from gtta.core.types import Stored
 
 _FILE_BYTES = 2**27
 
 
-def cached_on_disk(
-    units: Iterator[tuple[Any, Any]], folder: Path
-) -> tuple[list[Any], list[Any] | None]:
+def cached_on_disk(units: Iterator[tuple[object, object]], folder: Path) -> Stored:
     """A stream's inputs and labels, as arrays that lie on disk and can be read in any order."""
     items: list[Any] = []
     labels: list[Any] = []

@@ -12,36 +12,42 @@ _BY_MODEL = "_raised_by_the_model"
 
 
 class GTTAWarning(UserWarning):
-    """A result was produced, but not quite in the way that was asked for."""
+    """A result was produced, but not quite in the way that was asked for.
+
+    Examples:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=gtta.GTTAWarning):
+        ...     tta = gtta.GTTA(np.sum, "regression")  # here, any such warning is an error
+    """
 
 
 class BrokenFile(ValueError):
     """An image, video or recording that cannot be used. The message names it."""
 
 
-def some(items: Collection[Any], most: int = 5) -> str:
+def some(items: Collection[object], most: int = 5) -> str:
     """The first few items, for a message."""
     shown = ", ".join(repr(_native(item)) for item in islice(items, most))
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def _native(item: Any) -> Any:
+def _native(item: Any) -> object:
     return item.item() if getattr(item, "shape", None) == () else item
 
 
-def closest(name: Any, names: Iterable[Any]) -> str:
+def closest(name: object, names: Iterable[object]) -> str:
     """A sentence that suggests the nearest name, or nothing."""
     by_key = {str(other).casefold(): other for other in names}
     matches = get_close_matches(str(name).casefold(), by_key, n=1)
     return f" Closest name here: {by_key[matches[0]]!r}." if matches else ""
 
 
-def check_choice(keyword: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(keyword: str, value: object, choices: Collection[object]) -> None:
     if value not in list(choices):
         raise ValueError(f"{keyword}={value!r} is not known. Use one of {some(choices, 20)}.")
 
 
-def check_count(keyword: str, value: Any, most: int, least: int = 1) -> None:
+def check_count(keyword: str, value: object, most: int, least: int = 1) -> None:
     if not isinstance(value, Integral) or not least <= int(value) <= most:
         end = f"to {most:,}" if most < 2**62 or (isinstance(value, int) and value > most) else "up"
         raise ValueError(f"{keyword} must be a whole number from {least} {end}, not {value!r}.")
@@ -79,7 +85,7 @@ def require(module: str, extra: str) -> Any:
         ) from error
 
 
-def check_range(keyword: str, value: Any, low: float = 0, high: float = 1e6) -> None:
+def check_range(keyword: str, value: object, low: float = 0, high: float = 1e6) -> None:
     if not isinstance(value, Real) or not low <= float(value) <= high:
         raise ValueError(f"{keyword} must be a number from {low:g} to {high:g}, not {value!r}.")
 

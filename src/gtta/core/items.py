@@ -47,10 +47,11 @@ class ItemBatch(Batch):
         self.positions = positions
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.values[rows], self.positions[rows])
+        return type(self)(np.asarray(self.values)[rows], self.positions[rows])
 
     def copied(self, candidates: Array) -> Array:
         return candidates  # every call copies its own
 
-    def call_model(self, model: ModelCall, candidates: Array) -> object:
-        return model(deepcopy(candidates.ravel().tolist()), candidates.size)
+    def call_model(self, model: ModelCall, candidates: Array) -> Array:
+        items = deepcopy(candidates.ravel().tolist())
+        return model(items, len(items))

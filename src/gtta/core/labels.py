@@ -1,9 +1,9 @@
 """The user's labels and groups, checked against the inputs."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,13 @@ from gtta.core.errors import some
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Scoring, Teaching
 from gtta.core.splits import one_for_each
-from gtta.core.types import Labels
+from gtta.core.types import Array, LabelledPart, Labels, Part, Taught
 
 Run = Callable[[Data], dict[str, Outcome]]  # by who gave it: "plain", "tta", perhaps "student"
-Scored = Iterator[tuple[Any, np.ndarray, dict[str, Outcome]]]  # rows, their targets and outcomes
-Answers = Callable[[np.ndarray, Any], tuple[Any, Any]]  # rows and outputs to targets and weights
+Scored = Iterator[
+    tuple[slice | list[int], np.ndarray, dict[str, Outcome]]
+]  # rows, their targets and outcomes
+Answers = Callable[[np.ndarray, Array], Taught]  # rows and outputs to targets and weights
 _CACHED_NUMBERS = 2**26  # of all views' outputs together, which is 0.5 GB
 
 
@@ -64,11 +66,11 @@ class LabelReader:
 
 
 def labelled_parts(
-    stream: Iterator[tuple[Any, list[Any]]],
-    y: Labels,
+    stream: Iterator[Part],
+    y: Labels | None,
     groups: Labels | None,
     weights: Labels | None,
-) -> Iterator[tuple[Any, ...]]:
+) -> Iterator[LabelledPart]:
     """Each part of a stream with its labels, which `y` replaces if given, groups and weights."""
     given = {"labels": y, "groups": groups, "weights": weights}
     columns = {name: list(by_row(x)) for name, x in given.items() if x is not None}
@@ -77,13 +79,13 @@ def labelled_parts(
         span, start = slice(start, start + len(inputs)), start + len(inputs)
         own = {name: column[span] for name, column in columns.items()}
         own.setdefault("labels", None if labels[0] is None else labels)  # type: ignore[arg-type]
-        yield inputs, *map(own.get, given)
+        yield inputs, own.get("labels"), own.get("groups"), own.get("weights")
     for name, column in columns.items():
         if len(column) != start:
             raise ValueError(f"There are {start} inputs but {len(column)} {name}.")
 
 
-def read_folds(folds: Labels | None, count: int, models: int) -> np.ndarray:
+def read_folds(folds: Labels, count: int, models: int) -> np.ndarray:
     members = one_for_each("folds", folds, count)
     if models < 2:
         raise ValueError("folds says which model held each row out, so it needs a list of models.")
@@ -102,6 +104,6 @@ def check_shapes(targets: np.ndarray, outputs: np.ndarray) -> None:
         )
 
 
-def check_label_count(data: Data, labels: Any) -> None:
+def check_label_count(data: Data, labels: Sized) -> None:
     if len(labels) != len(data):
         raise ValueError(f"There are {len(data)} inputs but {len(labels)} labels.")

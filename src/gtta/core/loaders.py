@@ -1,8 +1,8 @@
 """torch's DataLoader, which is read in one pass, and brings its labels with it."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -10,18 +10,21 @@ from gtta.core.arrays import to_numpy
 from gtta.core.errors import some
 from gtta.core.types import Inputs
 
+if TYPE_CHECKING:
+    from torch.utils.data import DataLoader
+
 _INPUT_KEYS = ("image", "img", "images", "pixel_values", "input", "x")
 _LABEL_KEYS = ("label", "labels", "mask", "seg", "target", "y")
 
 
-def is_loader(X: Inputs) -> bool:
+def is_loader(X: object) -> TypeGuard["DataLoader[object]"]:
     data = sys.modules.get("torch.utils.data")
     if data and isinstance(X, data.Dataset):
         raise TypeError("X is a Dataset. Pass a DataLoader of it.")
     return data is not None and isinstance(X, data.DataLoader)
 
 
-def check_order(X: Inputs, **columns: Any) -> None:
+def check_order(X: Inputs, **columns: object) -> None:
     """Refuse what is matched to the inputs by position, if X comes in another order each time."""
     given = [name for name, column in columns.items() if column is not None]
     if given and is_loader(X):
@@ -33,7 +36,7 @@ def check_order(X: Inputs, **columns: Any) -> None:
             )
 
 
-def read_loader(loader: Any) -> Iterator[tuple[Any, Any]]:
+def read_loader(loader: Iterable[object]) -> Iterator[tuple[Any, Any]]:
     """Each batch of inputs, with its labels or None."""
     inputs = None
     for batch in loader:

@@ -10,7 +10,9 @@ import numpy as np
 
 from gtta.core.arrays import spread_over
 
-Measure = Callable[[np.ndarray, np.ndarray], Any]  # of targets and outputs
+Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of targets and outputs
+_Form = Callable[[np.ndarray], object]  # of an output, as a user's function takes it
+Residuals = tuple[np.ndarray, np.ndarray | float]  # errors, and their weights in least squares
 Weights = np.ndarray | None  # for each input; None where all count alike
 
 
@@ -29,7 +31,7 @@ class GroundTruth:
         return type(self)(self.targets[rows], self.groups[rows], take_weights(self.weights, rows))
 
 
-def take_weights(weights: Weights, rows: Any) -> Weights:
+def take_weights(weights: Weights, rows: np.ndarray) -> Weights:
     return None if weights is None else weights[rows]
 
 
@@ -46,7 +48,7 @@ class Metric:
     pooling: Callable[[np.ndarray, Any], tuple[np.ndarray, np.ndarray]] | None = None
     # Near the outputs, the metric is a weighted squared error. This gives, from targets, outputs
     # and groups, those errors and their weights, as in iteratively reweighted least squares.
-    least_squares: Callable[[np.ndarray, np.ndarray, Any], tuple[np.ndarray, Any]] | None = None
+    least_squares: Callable[[np.ndarray, np.ndarray, Any], Residuals] | None = None
     toward_zero: bool = False  # whether it has a sign, and is best at 0
 
     @classmethod
@@ -113,7 +115,7 @@ def from_function(
     targets: np.ndarray,
     good: np.ndarray,
     bad: np.ndarray,
-    forms: list[Callable[[np.ndarray], Any]],
+    forms: list[_Form],
 ) -> Metric:
     """Wrap `function(y_true, y_predicted)`.
 
@@ -124,7 +126,7 @@ def from_function(
     for form in forms:
 
         def measure(
-            true: np.ndarray, outputs: np.ndarray, weights: Weights = None, form: Any = form
+            true: np.ndarray, outputs: np.ndarray, weights: Weights = None, form: _Form = form
         ) -> float:
             options = {} if weights is None else {"sample_weight": weights}
             try:

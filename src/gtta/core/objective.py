@@ -40,6 +40,10 @@ class Objective:
             second.
         monotone: The columns in which the output only rises or only falls.
         missing: The number that marks a missing value, or a dict of them by column.
+
+    Examples:
+        >>> print(gtta.Objective("log_loss", class_weights=[1, 5], threshold=0.3))
+        log loss, with class weights 1, 5 and a threshold of 0.3
     """
 
     loss: str | None = None

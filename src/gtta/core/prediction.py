@@ -10,6 +10,7 @@ import numpy as np
 from gtta.core.arrays import joined
 from gtta.core.conformal import Calibration
 from gtta.core.errors import some
+from gtta.core.types import ArrayEach
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +25,18 @@ class Prediction:
         passes: How many passes of the model each input got.
         classes: The model's own labels, in its order. None for regression.
         details: A task's extras, such as `uncertainty_map`, `positions` or `words`.
+        calibration: What `interval` and `label_set` rest on. None until `GTTA.calibrate`.
+
+    Examples:
+        The examples of the methods go on from this one.
+
+        >>> from sklearn.linear_model import LinearRegression, LogisticRegression
+        >>> X = np.random.default_rng(0).normal(size=(600, 3))
+        >>> y = X.sum(axis=1) + np.random.default_rng(1).normal(size=600)
+        >>> tta = gtta.GTTA(LinearRegression().fit(X[:200], y[:200])).fit(X[:200])
+        >>> prediction = tta.calibrate(X[200:400], y[200:400]).predict(X[400:])
+        >>> prediction
+        Prediction(200 inputs, value=[...])
     """
 
     value: Any
@@ -42,19 +55,60 @@ class Prediction:
         extras = f", details={list(self.details)}" if self.details else ""
         return f"Prediction({len(self):,} inputs, value=[{some(self.value, 3):.200}]{extras})"
 
-    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The low and high ends, which hold the true number for that share of inputs."""
+    def interval(self, level: float = 0.9) -> tuple[ArrayEach, ArrayEach]:
+        """The prediction interval of each number or count.
+
+        Args:
+            level: The share of inputs for which it holds the truth.
+
+        Returns:
+            The low ends and the high ends, each in the shape of `mean`.
+
+        Raises:
+            ValueError: If the plan is a classifier's, or is not calibrated on enough inputs.
+
+        Examples:
+            >>> low, high = prediction.interval(0.8)
+            >>> print((low < high).all())
+            True
+        """
         calibration = self._calibration()
         ends = self._each(partial(calibration.interval, level=level), self.mean, self.std)
         return self._each(lambda x: x[:, 0], ends), self._each(lambda x: x[:, 1], ends)
 
-    def label_set(self, level: float = 0.9) -> Any:
-        """Booleans in the shape of `mean`, which mark the true class for that share of inputs."""
+    def label_set(self, level: float = 0.9) -> ArrayEach:
+        """The set of classes that each input may have.
+
+        Args:
+            level: The share of inputs for which it holds the truth.
+
+        Returns:
+            Booleans in the shape of `mean`, which mark those classes.
+
+        Raises:
+            ValueError: If the plan is a regressor's, or is not calibrated on enough inputs.
+
+        Examples:
+            >>> tta = gtta.GTTA(LogisticRegression().fit(X[:200], y[:200] > 0)).fit(X[:200])
+            >>> tta.calibrate(X[200:400], y[200:400] > 0).predict(X[400:]).label_set().shape
+            (200, 2)
+        """
         calibration = self._calibration()
         return self._each(lambda mean: calibration.label_set(mean, level), self.mean)
 
     def least_sure(self, count: int) -> np.ndarray:
-        """The places of the inputs that are most worth a person's review, the least sure first."""
+        """The inputs that are most worth a person's review.
+
+        Args:
+            count: How many.
+
+        Returns:
+            Their places, with the least sure first.
+
+        Examples:
+            >>> print(prediction.least_sure(5)[0] == prediction.uncertainty.argmax())
+            True
+        """
         return np.argsort(-self.uncertainty, kind="stable")[:count]
 
     def _calibration(self) -> Calibration:
@@ -65,14 +119,28 @@ class Prediction:
             )
         return self.calibration
 
-    def _each(self, function: Callable[..., np.ndarray], *columns: Any) -> Any:
+    def _each(self, function: Callable[..., np.ndarray], *columns: ArrayEach) -> ArrayEach:
         if not isinstance(self.mean, list):
             return function(*columns)
         return [function(*(x[None] for x in row))[0] for row in zip(*columns, strict=True)]
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """Put together what `GTTA.predict_parts` gave.
+
+        Args:
+            parts: Predictions of one plan.
+
+        Returns:
+            One with all of their inputs, in order.
+
+        Examples:
+            >>> len(gtta.Prediction.join([prediction, prediction]))
+            400
+        """
         names = ("value", "mean", "std", "uncertainty", "passes")
-        columns = {name: joined([getattr(part, name) for part in parts]) for name in names}
+        columns: dict[str, Any] = {
+            name: joined([getattr(part, name) for part in parts]) for name in names
+        }
         details = {key: joined([part.details[key] for part in parts]) for key in parts[0].details}
         return replace(parts[0], **columns, details=details)

@@ -18,7 +18,7 @@ class Outcome:
     passes: np.ndarray
     failed: np.ndarray  # how many of an input's passes were left out, for not being finite
 
-    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+    def mapped(self, change: Callable[[np.ndarray], Array]) -> Self:
         return replace(self, mean=change(self.mean), std=change(self.std))
 
     def take(self, rows: np.ndarray) -> Self:
@@ -45,7 +45,7 @@ class Reducer(ABC):
         outputs: Array,
         weights: np.ndarray,
         steps: np.ndarray,
-        covered: Array,
+        covered: Array | None,
     ) -> Callable[[], np.ndarray]:
         """Take outputs of shape (passes, rows, ...), with each pass's weight and step.
 
@@ -62,7 +62,7 @@ class Reducer(ABC):
 
 
 class OfNumbers(Reducer):
-    failed: Array = None
+    failed: Array
     _rows: Constant | None = None
 
     def add(
@@ -71,10 +71,10 @@ class OfNumbers(Reducer):
         outputs: Array,
         weights: np.ndarray,
         steps: np.ndarray,
-        covered: Array,
+        covered: Array | None,
     ) -> Callable[[], np.ndarray]:
         xp = namespace(outputs)
-        if self.failed is None:
+        if not hasattr(self, "failed"):
             self.failed = xp.zeros(self.count, dtype=outputs.dtype, device=outputs.device)
         if self._rows is None or len(rows) != len(self._rows.array):  # inputs only ever leave
             self._rows = Constant(rows)
@@ -94,20 +94,21 @@ class OfNumbers(Reducer):
 
     @abstractmethod
     def _add(
-        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
+        self, where: slice | Array, outputs: Array, weights: Array, steps: np.ndarray
     ) -> None: ...
 
 
 class RunningMean(OfNumbers):
     """Sums deviations from the first pass: no digits are lost, and memory does not grow."""
 
-    first: Array = None
+    first: Array
+    sum: Array
+    squares: Array
+    weight: Array
 
-    def _add(
-        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
-    ) -> None:
+    def _add(self, where: slice | Array, outputs: Array, weights: Array, steps: np.ndarray) -> None:
         xp = namespace(outputs)
-        if self.first is None:
+        if not hasattr(self, "first"):
             self.first = outputs[0] + 0
             self.sum, self.squares = xp.zeros_like(self.first), xp.zeros_like(self.first)
             self.weight = xp.zeros_like(weights[0])
@@ -125,7 +126,8 @@ class RunningMean(OfNumbers):
             (self.sum, weighted),
             (self.squares, deviations),
         ):
-            total[where] += terms[0] if len(terms) == 1 else xp.sum(terms, axis=0)
+            added: Any = terms[0] if len(terms) == 1 else xp.sum(terms, axis=0)
+            total[where] += added
 
     def moments(self) -> tuple[Array, Array]:
         xp = namespace(self.first)
@@ -147,9 +149,7 @@ class Kept(OfNumbers):
         self.median, self.choice = median, choice
         self.parts: list[tuple[Array, Array, np.ndarray]] = []
 
-    def _add(
-        self, where: slice | np.ndarray, outputs: Array, weights: Array, steps: np.ndarray
-    ) -> None:
+    def _add(self, where: slice | Array, outputs: Array, weights: Array, steps: np.ndarray) -> None:
         shape = (2, len(outputs), self.count, *outputs.shape[2:])
         both = namespace(outputs).zeros(shape, dtype=outputs.dtype, device=outputs.device)
         all_outputs, all_weights = both

@@ -65,18 +65,17 @@ class Taps:
         self.weights = Constant(np.ascontiguousarray(weights[used].T))
 
     def __call__(self, x: Array, axis: int) -> Array:
-        indices, weights = self.indices.beside(x), self.weights.beside(x)
-        if indices.shape[1] == 1:
-            return take(x, indices[:, 0], axis)
-        if not is_tensor(x):
+        if self.indices.array.shape[1] == 1:
+            return take(x, self.indices.beside(x)[:, 0], axis)
+        if isinstance(x, np.ndarray):
             terms = (
                 x.take(at, axis) * spread_over(weight, -axis)
-                for at, weight in zip(indices.T, weights.T, strict=True)
+                for at, weight in zip(self.indices.array.T, self.weights.beside(x).T, strict=True)
             )
             return reduce(iadd, terms)
         from torch.nn.functional import embedding_bag  # a weighted sum of rows, in one step
 
-        x = x.movedim(axis, 0)
+        indices, weights, x = self.indices.beside(x), self.weights.beside(x), x.movedim(axis, 0)
         rows = x.reshape(len(x), -1).contiguous()
         sums = embedding_bag(indices, rows, per_sample_weights=weights, mode="sum")
         if axis == -1:  # as a matrix, which torch turns far faster than a batch of them

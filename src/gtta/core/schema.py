@@ -1,7 +1,7 @@
 """A kind of input, and what was learned about its form."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -70,7 +70,7 @@ class Schema(ABC):
         return cls()
 
     def open(self, X: Inputs, input_spec: InputSpec) -> Data:
-        if isinstance(X, str | Mapping) or not hasattr(X, "__len__") or not len(X):
+        if isinstance(X, str | Mapping) or not isinstance(X, Collection) or not len(X):
             raise ValueError(f"X must be a list with at least one {self.kind}.")
         return ItemData(by_row(X))
 

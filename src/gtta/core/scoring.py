@@ -1,7 +1,7 @@
 """What a task adds to be scored and tuned, to be calibrated, and to be distilled."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from gtta.core.metrics import GroundTruth, Metric, from_function
 from gtta.core.reducers import Outcome
 from gtta.core.scaling import Scaling
 from gtta.core.task import Task
-from gtta.core.types import Array, Labels, MetricLike, Taught
+from gtta.core.types import Array, ArrayEach, Labels, MetricLike, Taught
 
 
 class Scoring(Task):
@@ -120,8 +120,8 @@ class Teaching(Scoring):
     def student_loss(
         self,
         outputs: Array,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray],
+        targets: ArrayEach,
+        weights: ArrayEach,
         covered: Array | None,
     ) -> Array:
         """The mean over a batch, with its gradient. `covered`, if not None, marks what counts."""

@@ -4,7 +4,7 @@ import hashlib
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from gtta.core.arrays import to_numpy
 _MOST_HASHES = 2**15
 
 
-def content_hash(item: Any) -> int:
+def content_hash(item: object) -> int:
     """Of a file or an array."""
     if isinstance(item, str) or hasattr(item, "__fspath__"):
         with Path(item).open("rb") as file:

@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from gtta.core.objective import Objective
-from gtta.core.types import Array
+from gtta.core.types import Array, OutputKind
 
 OTHER_COLUMNS = "The models of a list must be trained on the same columns, in order."
 
@@ -52,7 +52,7 @@ class OutputSpec:
     """What a model has said about its output. None stands for "it has not said"."""
 
     task: str | None = None
-    output: str | None = None  # "probabilities", "logits" or "labels"
+    output: OutputKind | None = None  # "probabilities", "logits" or "labels"
     classes: np.ndarray | list[np.ndarray] | None = None  # a list has one array for each target
     multilabel: bool = False
     votes: bool = False  # its probabilities are already a mean over many models

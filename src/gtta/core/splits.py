@@ -1,7 +1,6 @@
 """Random splits that keep groups whole."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from gtta.core.errors import some
 from gtta.core.types import Labels
 
 
-def one_for_each(name: str, values: Any, count: int) -> np.ndarray:
+def one_for_each(name: str, values: Labels, count: int) -> np.ndarray:
     array = to_numpy(values)
     if array.shape != (count,):
         raise ValueError(f"There are {count} inputs, but {name} has shape {array.shape}.")

@@ -13,13 +13,13 @@ from gtta.core.prediction import Prediction
 from gtta.core.reducers import Kept, Outcome, Reducer, RunningMean
 from gtta.core.scaling import Scaling
 from gtta.core.specs import OutputSpec
-from gtta.core.types import Array, Labels
+from gtta.core.types import Array, Labels, OutputKind
 
 if TYPE_CHECKING:
     from gtta.core.schema import Schema
 
 # From what a model returned to its soft output, in the library and on the device of an example.
-OutputReader = Callable[[Any, Array], Array]
+OutputReader = Callable[[Array, Array], Array]
 
 
 class Task(ABC):
@@ -45,7 +45,7 @@ class Task(ABC):
 
     @abstractmethod
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: OutputKind | None
     ) -> Self:
         """Decide once, from each model's word and its outputs on a sample, how to read them."""
 

@@ -33,3 +33,7 @@ Part: TypeAlias = tuple[list[object], list[object]]  # of a stream: inputs, and 
 Stored: TypeAlias = tuple[list[object], list[object] | None]  # a stream's inputs, and any labels
 ArrayEach: TypeAlias = np.ndarray | Sequence[np.ndarray]  # one for each input, of any shapes
 Taught: TypeAlias = tuple[ArrayEach, ArrayEach]  # a student's targets, and the trust in each part
+
+
+# Inputs, with their labels, groups and weights.
+LabelledPart: TypeAlias = tuple[Inputs, Labels | None, Labels | None, Labels | None]

@@ -53,7 +53,20 @@ class FitContext(Memo):
 
 
 class View(ABC):
-    """A way to change inputs. Subclasses are frozen dataclasses, so a view is plain data."""
+    """A way to change inputs. Subclasses are frozen dataclasses, so a view is plain data.
+
+    A subclass needs only `sampler`, and `learn` if it uses statistics of the inputs.
+
+    Examples:
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True)
+        ... class Scaled(gtta.views.View):
+        ...     factor: float = 1.1
+        ...     def sampler(self, statistics, seed):
+        ...         return lambda batch, draws: self.factor * batch.values[None]
+        >>> print(Scaled(0.9))
+        Scaled(factor=0.9)
+    """
 
     registers_as: ClassVar[str] = "view"
     kinds: ClassVar[tuple[str, ...] | None] = None  # of input that it suits; None for all
@@ -83,7 +96,8 @@ class View(ABC):
         """Learn anew, from the inputs of `tune`, whatever depends on where the model is used."""
 
     @abstractmethod
-    def sampler(self, statistics: Statistics, seed: int) -> Sampler: ...
+    def sampler(self, statistics: Statistics, seed: int) -> Sampler:
+        """A function of a batch and some draws, which gives an array (draws, inputs, ...)."""
 
     def findings(self, statistics: Statistics) -> list[tuple[str, float]]:
         """Each damage that it repairs, in words, with the share of tuning inputs that had it."""
@@ -139,13 +153,21 @@ class View(ABC):
 
 @dataclass(frozen=True)
 class Plain(View):
-    """The input as it is."""
+    """The input as it is.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> view = [gtta.views.Plain(), gtta.views.Rank(n=2)]
+        >>> tta = gtta.GTTA(lambda rows: rows.sum(axis=1), "regression", views=view).fit(X)
+        >>> tta.predict(X[:1]).passes
+        array([3])
+    """
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
         return lambda batch, draws: namespace(batch.values).stack([batch.values])
 
 
-def _as_data(setting: Any) -> Any:
+def _as_data(setting: object) -> object:
     if isinstance(setting, tuple):
         return [_as_data(part) for part in setting]
     if isinstance(setting, View):

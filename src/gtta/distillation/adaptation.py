@@ -17,7 +17,7 @@ _NORM_INPUTS = 2000
 
 def renewed(
     start: Adapter,
-    planner_of: Callable[[Adapter], Planner],
+    planner_of: Callable[[object], Planner],
     plan: Plan,
     data: Data,
     own: TeacherOutputs,

@@ -12,6 +12,7 @@ from gtta.core.data import Data
 from gtta.core.metrics import take_weights
 from gtta.core.plan import Mixture, Plan
 from gtta.core.schema import InputOptions
+from gtta.core.types import Array, Taught
 from gtta.distillation.adaptation import most_distinct, renewed
 from gtta.distillation.augmentation import student_augmentations, without_repairs
 from gtta.distillation.finetune import TrainingSet, fine_tune
@@ -63,7 +64,7 @@ class Distiller:
             )
 
     @property
-    def start(self) -> Any:
+    def start(self) -> object:
         """The model that the student is made from."""
         return self.planner.ensemble.originals[0] if self.student is None else self.student
 
@@ -71,7 +72,9 @@ class Distiller:
     def refitter(self) -> Refitter | None:
         return adapter_for(self.start).refitter(self.start, self.planner.ensemble.stated)
 
-    def train(self, job: Job, runner: Runner | None, new: Examples, known: Examples | None) -> Any:
+    def train(
+        self, job: Job, runner: Runner | None, new: Examples, known: Examples | None
+    ) -> object:
         # Whatever is wrong with the labels or the student shows before the teacher's pass.
         data = new.data.augmented(known and known.data, self.plan.seed)
         weights = _augmented_weights(new, known, len(data))
@@ -91,7 +94,7 @@ class Distiller:
         runner = runner or InProcess(Teacher(self.planner, self.plan))
         return learn(Examples(data, None, weights), [TeacherOutputs(job, "teacher", data, runner)])
 
-    def planned(self, model: Any, data: Data) -> tuple[Planner, Plan]:
+    def planned(self, model: object, data: Data) -> tuple[Planner, Plan]:
         """How to run a student. One of another kind may take and give other forms."""
         planner = self._planner_of(model)
         if self.student is None:
@@ -101,13 +104,13 @@ class Distiller:
         plan = planner.learn(sample, task, None, self.options, self.plan.seed)[0]
         return planner, replace(plan, statistics=self.plan.statistics)
 
-    def _planner_of(self, model: Any) -> Planner:
+    def _planner_of(self, model: object) -> Planner:
         own = self.planner.ensemble
         ensemble = own.of_others(model) if self.student is None else ModelEnsemble.of(model, None)
         return replace(self.planner, ensemble=ensemble)
 
-    def _answers(self, teachers: list[TeacherOutputs]) -> Callable[..., tuple[Any, Any]]:
-        def taught(rows: np.ndarray, outputs: Any = None) -> tuple[Any, Any]:
+    def _answers(self, teachers: list[TeacherOutputs]) -> Callable[..., Taught]:
+        def taught(rows: np.ndarray, outputs: Array | None = None) -> Taught:
             targets, weights = (
                 mean_of(teachers, rows) if len(teachers) > 1 else teachers[0].take(rows)
             )
@@ -121,7 +124,7 @@ class Distiller:
         known: Examples | None,
         taught: Examples,
         teachers: list[TeacherOutputs],
-    ) -> Any:
+    ) -> object:
         task, data = self.plan.teaching, cast(Any, taught.data)
         targets, weights = map(np.array, self._answers(teachers)(np.arange(len(data))))
         weights = weights * spread_over(taught.each_weight(), weights.ndim)
@@ -140,7 +143,7 @@ class Distiller:
         true: TrainingSet | None,
         taught: Examples,
         teachers: list[TeacherOutputs],
-    ) -> Any:
+    ) -> object:
         start, strategy = adapt(self.start), strategy_for(self.plan)
         data = self._planner_of(start).open(plan, taught.data.inputs())
         adapted = self.student is None and renewed(start, self._planner_of, plan, data, teachers[0])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,8 +13,12 @@ from gtta.core.arrays import namespace
 from gtta.core.data import Batch, Data
 from gtta.core.engine import Engine
 from gtta.core.labels import Answers
+from gtta.core.types import Array, Taught
 from gtta.core.view import View
 from gtta.models.training import train
+
+if TYPE_CHECKING:
+    import torch
 
 _TRUTH_SHARE = 0.5  # of a batch's size, and of its weight, that true labels add
 _LEAST_STEPS, _EPOCHS = 150, (3, 12)
@@ -27,7 +31,7 @@ class TrainingSet:
     setting: Callable[[], AbstractContextManager[Any]] = nullcontext  # of the network, for it
     sample_weights: np.ndarray | None = None  # which average 1
 
-    def weighted_answers(self, rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:
+    def weighted_answers(self, rows: np.ndarray, outputs: Array) -> Taught:
         targets, trust = self.answers(rows, outputs)
         if self.sample_weights is None:
             return targets, trust
@@ -35,7 +39,7 @@ class TrainingSet:
 
 
 def fine_tune(
-    network: Any,
+    network: "torch.nn.Module",
     student: Engine,
     taught: TrainingSet,
     true: TrainingSet | None,
@@ -73,7 +77,7 @@ def fine_tune(
         train(network, steps, losses, rate, seed, advance, checkpoint)
 
 
-def _loss(student: Engine, training_set: TrainingSet, batch: Batch, view: View, draw: int) -> Any:
+def _loss(student: Engine, training_set: TrainingSet, batch: Batch, view: View, draw: int) -> Array:
     passes = student.one_pass(batch, view, draw)
     outputs, covered = batch.in_own_order(passes.outputs[0]), passes.covered
     if covered is not None:

@@ -1,7 +1,6 @@
 """Teaches soft outputs to a model that learns only from rows with one label each."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +12,13 @@ _LEAST_PROBABILITY = 0.003  # of a class, for which a row is repeated
 
 def refit(
     refitter: Refitter,
-    table: Callable[[np.ndarray], Any],
+    table: Callable[[np.ndarray], object],
     targets: np.ndarray,
     weights: np.ndarray,
     classes: np.ndarray | None,
     seed: int,
     quantiles: Sequence[float] = (),
-) -> Any:
+) -> object:
     """A new model. `table` gives rows of the inputs.
 
     With `classes`, targets are probabilities. With `quantiles`, they are those of one number.

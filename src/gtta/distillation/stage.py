@@ -1,15 +1,13 @@
 """The stage behind `distill`: its inputs, its job, and the check on the student."""
 
 import atexit
-import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +15,9 @@ from gtta.core import progress
 from gtta.core.arrays import by_row, to_numpy
 from gtta.core.data import Data
 from gtta.core.plan import Mixture, Plan
+from gtta.core.reducers import Outcome
 from gtta.core.splits import check_some_weight, hold_out, read_weights
-from gtta.core.types import Inputs, Labels, MetricLike
+from gtta.core.types import ArrayEach, FilePath, Inputs, Labels, MetricLike
 from gtta.distillation.distiller import Distiller, Examples
 from gtta.distillation.teacher import COMPARED, some_outputs
 from gtta.files.bundles import digest
@@ -27,7 +26,8 @@ from gtta.jobs.job import Job, Runner, identity_of
 from gtta.models.adapter import adapt
 from gtta.models.export import check_exportable, export
 from gtta.report.student import DistillReport
-from gtta.stages.evaluate import evaluate
+from gtta.stages.arguments import Weighted
+from gtta.stages.evaluate import OpenedPart, evaluate
 from gtta.tuning.planner import Planner
 
 _LEAST_HELD_FROM = 50  # of fewer inputs, none can be spared
@@ -37,14 +37,14 @@ _unfinished: dict[str, str] = {}
 
 def distill(
     distiller: Distiller,
-    unlabelled: Any,
-    labelled: tuple[Any, Any, Any] | None,
-    validation: Any,
+    unlabelled: Weighted,
+    labelled: Weighted | None,
+    validation: Iterable[OpenedPart] | None,
     metric: MetricLike | None,
-    folder: str | os.PathLike[str] | None,
+    folder: FilePath | None,
     runner: Runner | None,
     out: Path | None,
-) -> tuple[Any, DistillReport]:
+) -> tuple[object, DistillReport]:
     """The inputs come as (X, y, weights). `validation` gives parts, as `evaluate` takes them."""
     if out:
         check_exportable(distiller.start, out)
@@ -74,7 +74,7 @@ def distill(
 
 
 def _opened(
-    distiller: Distiller, disk_cache: Path, X: Inputs, y: Labels, weights: Labels | None
+    distiller: Distiller, disk_cache: Path, X: Inputs, y: Labels | None, weights: Labels | None
 ) -> Examples:
     plan, own = distiller.plan, None
     # A transcript is for the whole of its recording, so a labelled one is not cut.
@@ -91,7 +91,7 @@ def _opened(
     return Examples(data, y, None if weights is None else weights / weights.mean())
 
 
-def _identity(distiller: Distiller, new: Examples, known: Examples | None) -> dict[str, Any]:
+def _identity(distiller: Distiller, new: Examples, known: Examples | None) -> dict[str, object]:
     student = distiller.student
     if student is not None:
         student = type(student).__name__ if distiller.refitter else adapt(student).digest()
@@ -117,7 +117,7 @@ def _labels_digest(y: Labels) -> str:
     return digest(str([digest("", {"": x}) if x.size > 64 else x.tolist() for x in each]), {})
 
 
-def _temporary_folder(identity: dict[str, Any]) -> str:
+def _temporary_folder(identity: dict[str, object]) -> str:
     if (key := repr(identity)) not in _unfinished or not Path(_unfinished[key]).exists():
         _forget_unfinished()
         _unfinished[key] = mkdtemp(prefix="gtta-")
@@ -131,22 +131,28 @@ def _forget_unfinished() -> None:
 
 
 def _measured(
-    distiller: Distiller, student: Any, data: Data, parts: Any, metric: MetricLike | None
+    distiller: Distiller,
+    student: object,
+    data: Data,
+    parts: Iterable[OpenedPart],
+    metric: MetricLike | None,
 ) -> DistillReport:
     planner, plan = distiller.planned(student, data)
     engine, teacher = planner.engine(plan), distiller.planner.engine(distiller.plan)
 
-    def run(part: Data) -> Any:
+    def run(part: Data) -> Outcome:
         return engine.run(planner.open(plan, part.inputs()), Mixture())
 
     return DistillReport.of(evaluate(distiller.planner, teacher, parts, metric, run))
 
 
-def _compared(distiller: Distiller, student: Any, data: Data, is_held_out: bool) -> DistillReport:
+def _compared(
+    distiller: Distiller, student: object, data: Data, is_held_out: bool
+) -> DistillReport:
     """Without labels, a student must at least be nearer to the teacher than the original is."""
     plan, task = distiller.plan, distiller.plan.teaching.for_teaching()
 
-    def results(planner: Planner, own: Plan, mixture: Mixture) -> Any:
+    def results(planner: Planner, own: Plan, mixture: Mixture) -> ArrayEach:
         own = replace(own, task=own.teaching.for_teaching())
         return planner.engine(own).run(planner.open(own, data.inputs()), mixture).mean
 
@@ -167,7 +173,7 @@ def _compared(distiller: Distiller, student: Any, data: Data, is_held_out: bool)
     )
 
 
-def _not_kept(distiller: Distiller, student: Any) -> Iterator[str]:
+def _not_kept(distiller: Distiller, student: object) -> Iterator[str]:
     """What a student of another kind lacks, and no training gives it."""
     if distiller.student is not None:
         wanted, own = (
@@ -180,7 +186,7 @@ def _not_kept(distiller: Distiller, student: Any) -> Iterator[str]:
             yield "The student has no monotone constraints, where the original has."
 
 
-def _copy_of_original(distiller: Distiller) -> Any:
+def _copy_of_original(distiller: Distiller) -> object:
     models = list(distiller.planner.ensemble.originals)
     with suppress(TypeError):  # an ONNX session cannot be copied, nor changed
         models = deepcopy(models)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from gtta.core import progress
 from gtta.core.data import Data
 from gtta.core.plan import Mixture, Plan
+from gtta.core.types import ArrayEach, Taught
 from gtta.jobs.job import Job, Runner, spans
 from gtta.tuning.planner import Planner
 
@@ -41,7 +42,7 @@ class TeacherShard:
         return pa.concat_tables(tables).combine_chunks()
 
 
-def _columns(name: str, arrays: Any) -> dict[str, Any]:
+def _columns(name: str, arrays: ArrayEach) -> dict[str, pa.Array]:
     """Arrays of any shapes, one for each input."""
     if isinstance(arrays, np.ndarray):
         flat, shapes = arrays.ravel(), np.tile(np.array(arrays.shape[1:], int), (len(arrays), 1))
@@ -95,15 +96,15 @@ def _check_room(folder: Path, needed: float) -> None:
         )
 
 
-def mean_of(teachers: Sequence[TeacherOutputs], rows: np.ndarray) -> tuple[list[Any], list[Any]]:
+def mean_of(teachers: Sequence[TeacherOutputs], rows: np.ndarray) -> Taught:
     targets, weights = (
-        [sum(own) / len(own) for own in zip(*each, strict=True)]
+        [sum(own[1:], own[0]) / len(own) for own in zip(*each, strict=True)]
         for each in zip(*(one.take(rows) for one in teachers), strict=True)
     )
     return targets, weights
 
 
-def distance(planner: Planner, plan: Plan, data: Data, targets: Any) -> float:
+def distance(planner: Planner, plan: Plan, data: Data, targets: ArrayEach) -> float:
     """The mean squared one, from a model's plain pass to the teacher's outputs."""
     pairs = zip(_plain_targets(planner, plan, data), targets, strict=True)
     return float(np.mean([np.mean((ours - theirs) ** 2) for ours, theirs in pairs]))
@@ -118,7 +119,7 @@ def some_outputs(planner: Planner, plan: Plan, data: Data) -> np.ndarray | None:
     return np.concatenate([x[:: len(x) // 16 + 1] for x in each])
 
 
-def _plain_targets(planner: Planner, plan: Plan, data: Data) -> Iterator[Any]:
+def _plain_targets(planner: Planner, plan: Plan, data: Data) -> Iterator[np.ndarray]:
     plan = replace(plan, task=plan.teaching.for_teaching())
     outcome = planner.engine(plan).run(planner.open(plan, data.inputs()), Mixture())
     return (plan.teaching.teach(one)[0][0] for one in outcome.each())

@@ -1,7 +1,6 @@
 """A prediction as the columns of a table."""
 
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from gtta.core.prediction import Prediction
 
 def result_columns(
     prediction: Prediction, level: float | None, most_classes: float = np.inf
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """With more than `most_classes`, the chosen class's probability stands for them all."""
     value, mean, classes = prediction.value, prediction.mean, prediction.classes
     if isinstance(value, list):
@@ -35,7 +34,7 @@ def result_columns(
     return columns
 
 
-def with_ids(ids: pd.DataFrame, results: dict[str, Any]) -> pa.Table:
+def with_ids(ids: pd.DataFrame, results: dict[str, object]) -> pa.Table:
     if clash := results.keys() & set(ids):
         raise ValueError(f"The output has a column {some(clash)} of its own. Rename yours.")
     return pa.table({name: pa.array(ids[name]) for name in ids} | results)
@@ -46,20 +45,20 @@ def check_same_columns(first: pa.Table, other: pa.Table) -> None:
         raise _changing_form(first.column_names, other.column_names)
 
 
-def _changing_form(*forms: Collection[Any]) -> ValueError:
+def _changing_form(*forms: Collection[object]) -> ValueError:
     return ValueError(
         f"The model's outputs change in form: {', and '.join(f'({some(x, 8)})' for x in forms)}. "
         "It must give the same form for every input."
     )
 
 
-def coverage_columns(prediction: Prediction, level: float) -> dict[str, Any]:
+def coverage_columns(prediction: Prediction, level: float) -> dict[str, np.ndarray]:
     if prediction.classes is None:
-        ends = dict(zip(("low", "high"), prediction.interval(level), strict=True))
+        ends = dict(zip(("low", "high"), map(np.asarray, prediction.interval(level)), strict=True))
     else:
         names, marks = (
             prediction.classes.astype(str),
-            np.moveaxis(prediction.label_set(level), 1, -1),
+            np.moveaxis(np.asarray(prediction.label_set(level)), 1, -1),
         )
         sets = ["|".join(names[row]) for row in marks.reshape(-1, len(names))]
         ends = {"label_set": np.reshape(sets, marks.shape[:-1])}

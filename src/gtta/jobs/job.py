@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -14,9 +14,12 @@ import numpy as np
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
+from gtta.core.plan import Plan
+from gtta.core.types import FilePath
 from gtta.files import ownership
 from gtta.files.atomic import writing
 from gtta.files.plans import plan_digest
+from gtta.tuning.planner import Planner
 
 _FORMAT, FORMAT_VERSION = "gtta-job", 1
 _STUCK = "stuck"  # marks a job that met bad input, and so gives way to one with that put right
@@ -33,21 +36,21 @@ class Runner(Protocol):
     def window(self) -> int:
         """How many shards may be under way."""
 
-    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+    def submit(self, shard: Shard, result: Path) -> Callable[[], object]:
         """Start to write a shard's result. Gives a function that waits for it."""
 
 
 class InProcess:
     window = 1
 
-    def __init__(self, tta: Any) -> None:
+    def __init__(self, tta: object) -> None:
         self.tta = tta
 
-    def submit(self, shard: Shard, result: Path) -> Callable[[], Any]:
+    def submit(self, shard: Shard, result: Path) -> Callable[[], object]:
         return lambda: run_shard(shard, self.tta, result)
 
 
-def run_shard(shard: Shard, tta: Any, result: Path) -> None:
+def run_shard(shard: Shard, tta: object, result: Path) -> None:
     table = shard(tta)
     with writing(result) as partial, pa.ipc.new_file(str(partial), table.schema) as file:
         ownership.keep_as_private(partial, result.parent)
@@ -61,7 +64,7 @@ class Job:
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str], identity: dict[str, Any], out: Path | None = None
+        self, folder: FilePath, identity: Mapping[str, object], out: Path | None = None
     ) -> None:
         self.folder = Path(folder).resolve()
         manifest = self.folder / ownership.MANIFEST
@@ -82,7 +85,7 @@ class Job:
             partial.write_text(json.dumps(described), "utf-8")
             ownership.keep_as_private(partial, self.folder)
 
-    def _can_resume(self, manifest: Path, wanted: dict[str, Any]) -> bool:
+    def _can_resume(self, manifest: Path, wanted: dict[str, object]) -> bool:
         try:
             saved = json.loads(manifest.read_bytes())
             version, identity = int(saved["format_version"]), dict(saved["identity"])
@@ -118,7 +121,7 @@ class Job:
         ownership.remove_abandoned(self.folder.parent)
         return self
 
-    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         """The folder stays if the work stopped part way."""
         self._lock.release()
         if error is None or not any(self.folder.glob("*.arrow")):
@@ -191,7 +194,7 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
-def identity_of(planner: Any, plan: Any) -> dict[str, Any]:
+def identity_of(planner: Planner, plan: Plan) -> dict[str, object]:
     """What a job's results depend on, beside its inputs."""
     return {
         "model": [member.digest() for member in planner.ensemble.members],
@@ -200,7 +203,7 @@ def identity_of(planner: Any, plan: Any) -> dict[str, Any]:
     }
 
 
-def _agree(saved: Any, wanted: Any) -> bool:
+def _agree(saved: object, wanted: object) -> bool:
     if not (isinstance(wanted, list) and isinstance(saved, list) and len(saved) == len(wanted)):
         return bool(saved == wanted)
     if all(isinstance(x, float) for x in saved + wanted):

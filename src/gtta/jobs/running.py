@@ -1,18 +1,18 @@
 """Runs a command's shards as a job: in this process or on workers, and again after a kill."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from gtta.api import GTTA
 from gtta.core import progress
 from gtta.core.errors import BrokenFile
+from gtta.core.types import FilePath
 from gtta.files.atomic import job_folder
 from gtta.files.ownership import scratch
 from gtta.jobs.columns import check_same_columns
@@ -77,7 +77,7 @@ def with_skipped(table: pa.Table, skipped: dict[Path, BrokenFile]) -> pa.Table:
     return table.replace_schema_metadata({"skipped": json.dumps(listed)})
 
 
-def skip(skipped: list[str], file: Any, cause: Any) -> None:
+def skip(skipped: list[str], file: FilePath, cause: BrokenFile | str) -> None:
     skipped.append(str(file))
     progress.say(f"Skipped: {cause}")
 
@@ -87,7 +87,7 @@ def running(
     tta: GTTA,
     models: Models,
     inputs: Iterable[Path],
-    settings: dict[str, Any],
+    settings: Mapping[str, object],
     out: Path | None,
     workers: Workers,
     skipped: list[str],

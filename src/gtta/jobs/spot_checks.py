@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -72,7 +72,7 @@ def _same_rows(found: pa.Table, other: pa.Table, whole: pa.Table, rounding: floa
 def _numbers(column: pa.ChunkedArray) -> np.ndarray:
     """Its fractions, at any depth. Labels and words are passed over, as rounding can tip them."""
 
-    def leaves(cells: Any) -> Iterator[np.ndarray]:
+    def leaves(cells: pa.Array) -> Iterator[np.ndarray]:
         if pa.types.is_floating(cells.type):
             yield cells.to_numpy(zero_copy_only=False)
         elif pa.types.is_struct(cells.type):

@@ -16,7 +16,7 @@ from gtta.core.plan import Mixture, Plan, alone
 from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Scoring
-from gtta.core.types import Labels, MetricLike
+from gtta.core.types import Labels
 from gtta.core.view import Plain, View
 from gtta.tasks.objects import ObjectTask
 from gtta.tuning.cache import Cache
@@ -38,7 +38,7 @@ class Evidence:
 
     @classmethod
     def of(
-        cls, planner: Planner, plan: Plan, data: Data, y: Labels, metric: MetricLike | None
+        cls, planner: Planner, plan: Plan, data: Data, y: Labels | None, metric: Metric | None
     ) -> "Evidence | None":
         """None where the metric is one of whole groups, which a sample would break up."""
         if metric and metric.pooling and metric.higher_is_better:

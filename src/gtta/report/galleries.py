@@ -2,9 +2,10 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gtta.core.view import Plain, View
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 COLUMNS = 4
 
 
-def grid(count: int, aspect: float = 1.0) -> tuple[Figure, Iterator[Any]]:
+def grid(count: int, aspect: float = 1.0) -> tuple[Figure, Iterator[Axes]]:
     rows = max(-(-count // COLUMNS), 1)
     figure = Figure(figsize=(9, rows * (2.25 * aspect + 0.4)), layout="constrained")
     cells = figure.subplots(rows, COLUMNS).ravel()
@@ -25,7 +26,7 @@ def grid(count: int, aspect: float = 1.0) -> tuple[Figure, Iterator[Any]]:
     return figure, iter(cells)
 
 
-def show_picture(axes: Any, picture: np.ndarray, title: str, colour: str = "black") -> None:
+def show_picture(axes: Axes, picture: np.ndarray, title: str, colour: str = "black") -> None:
     if picture.ndim == 2:
         axes.imshow(picture.T, origin="lower", aspect="auto", cmap="magma")
     else:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 import numpy as np
+from matplotlib.figure import Figure
 
 from gtta.registry import PLOTS
 from gtta.report.plot import Plot
@@ -41,17 +42,17 @@ def render(report: "Report") -> str:
     return environment.from_string(template).render(facts, doubtful=_DOUBTFUL)
 
 
-def _embedded(figure: Any) -> tuple[str, bool]:
+def _embedded(figure: Figure) -> tuple[str, bool]:
     """As an address that holds the picture, and whether it is a wide one."""
     file, kind = io.BytesIO(), "jpeg" if any(axes.images for axes in figure.axes) else "png"
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the page's own text has them all
-        options = {"pil_kwargs": {"quality": 90, "subsampling": 0}} if kind == "jpeg" else {}
+        options: Any = {"pil_kwargs": {"quality": 90, "subsampling": 0}} if kind == "jpeg" else {}
         figure.savefig(file, format=kind, dpi=150, **options)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}", kind == "jpeg"
 
 
-def _least_sure(evidence: "Evidence") -> list[dict[str, Any]]:
+def _least_sure(evidence: "Evidence") -> list[dict[str, object]]:
     found, rows = evidence.tta, []
     for row in found.least_sure(_LISTED):
         if found.uncertainty[row] > 0:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -22,7 +23,7 @@ _BINS = 8
 _Curve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # recall, precision
 
 
-def chart(x_label: str, y_label: str, width: float = 4.6) -> tuple[Figure, Any]:
+def chart(x_label: str, y_label: str, width: float = 4.6) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(width, 3.1), layout="constrained")
     axes = figure.subplots()
     axes.set_xlabel(x_label, parse_math=False)
@@ -58,7 +59,7 @@ def bias_and_variance(evidence: "Evidence") -> Figure:
     return figure
 
 
-def _binned(x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
+def _binned(x: np.ndarray, y: np.ndarray) -> tuple[pd.Series, pd.Series]:
     """The means of bins that are neither very full nor very wide. Equal values share a bin."""
     pairs = pd.DataFrame({"x": np.ravel(x), "y": np.ravel(y)}).astype(float)
     width = (pairs.x - pairs.x.min()) / (np.ptp(pairs.x) or 1)
@@ -131,7 +132,13 @@ def errors_side_by_side(evidence: "Evidence") -> Figure:
         ("further", RED, errors[1] > errors[0]),
     ):
         axes.scatter(
-            *(x[own] for x in errors), 7, colour, alpha=0.6, lw=0, label=f"{name}: {own.sum():,}"
+            errors[0][own],
+            errors[1][own],
+            7,
+            colour,
+            alpha=0.6,
+            lw=0,
+            label=f"{name}: {own.sum():,}",
         )
     axes.axline((0, 0), slope=1, color=GREY, linewidth=0.6)
     axes.legend(frameon=False, markerscale=2)

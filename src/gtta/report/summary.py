@@ -2,19 +2,23 @@
 
 import html
 import math
-import os
 import textwrap
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from gtta.core.errors import check_choice, require, some
 from gtta.core.plan import Plan
+from gtta.core.types import FilePath
 from gtta.files.atomic import writing
 from gtta.report.evidence import Evidence
 from gtta.tuning.comparison import Change
 from gtta.tuning.planner import UNCHECKED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _ADVICE = {
     "helps": "Use TTA",
@@ -33,7 +37,30 @@ _OPENINGS = {
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """The plain model against TTA on the same inputs. Print it, or call `to_html` or `to_dict`."""
+    """The plain model against TTA on the same inputs. Print it, or call `to_html` or `to_dict`.
+
+    Attributes:
+        plan: The plan that it is about.
+        inputs: How many inputs it was measured on.
+        metric: The name of the metric that decides.
+        change: From the plain model, with its 95% interval. None without labels.
+        beyond_temperature: The same from one pass with temperature scaling and class biases.
+        trades: The other metrics that are clearly worse, although the deciding one gains.
+        scores: By metric, and then by "plain" or "tta".
+        passes: The mean number of passes for an input.
+        notes: Whatever else you should know.
+
+    Examples:
+        The examples of the methods go on from this one.
+
+        >>> from sklearn.datasets import make_friedman1
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> X, y = make_friedman1(600, noise=1, random_state=0)
+        >>> model = DecisionTreeRegressor(random_state=0).fit(X[:300], y[:300])
+        >>> report = gtta.GTTA(model, budget=4).fit(X[:300]).tune(X[300:], y[300:]).report_
+        >>> report.verdict, report.metric
+        ('helps', 'squared loss')
+    """
 
     heads: ClassVar[dict[str, str]] = {"plain": "plain", "tta": "TTA"}  # of the scores' columns
 
@@ -41,14 +68,13 @@ class Report:
     inputs: int
     notes: tuple[str, ...] = ()
     metric: str | None = None
-    change: Change | None = None  # from the plain model
-    beyond_temperature: Change | None = None  # from its best temperature and class biases
-    # The other metrics that are clearly worse, although the deciding one gains.
+    change: Change | None = None
+    beyond_temperature: Change | None = None
     trades: dict[str, Change] = field(default_factory=dict)
     scores: dict[str, dict[str, float]] = field(default_factory=dict)
     # As `scores`, for each input, where a metric is a mean over inputs.
     cases: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
-    passes: float | None = None  # the mean for an input
+    passes: float | None = None
     seconds: tuple[float, float] | None = None  # of the plain model and of TTA
     cross_fitted: bool = False
     student: Change | None = None  # a student's change from the plain model
@@ -56,6 +82,7 @@ class Report:
 
     @property
     def advice(self) -> str:
+        """What to do, in a few words."""
         if self.trades:
             return f"A trade: better {self.metric}, but worse {' and '.join(self.trades)}"
         if self.change and self.plan.mixture.is_plain and self.verdict != "hurts":
@@ -74,6 +101,7 @@ class Report:
 
     @property
     def summary(self) -> str:
+        """The verdict in sentences, with the gain and any trade."""
         if self.change is None:
             return "The gain was not measured."
         if self.plan.mixture.is_plain:
@@ -124,7 +152,15 @@ class Report:
         return list(filter(None, (self.objective, *self.notes, *unchecked)))
 
     def to_dict(self) -> dict[str, object]:
-        """The report in types that JSON can hold."""
+        """The report as plain data.
+
+        Returns:
+            A dict of types that JSON can hold, as `--json` prints it.
+
+        Examples:
+            >>> report.to_dict()["verdict"]
+            'helps'
+        """
         mixture = self.plan.mixture
         steps = [
             s.view.to_dict() | {"weight": s.weight, "temperature": s.temperature}
@@ -180,8 +216,22 @@ class Report:
         style = "width: 100%; height: 42rem; border: 0"
         return f'<iframe sandbox title="gtta report" style="{style}" srcdoc="{page}"></iframe>'
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """One page that needs no other file. Its plots run the model on a sample of the inputs."""
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One page that needs no other file. Its plots run the model on a sample of the inputs.
+
+        Args:
+            path: Where to write it, if anywhere.
+
+        Returns:
+            The page's text.
+
+        Raises:
+            ImportError: If the extra `report` is not installed.
+
+        Examples:
+            >>> "<h1>Use TTA</h1>" in report.to_html("report.html")
+            True
+        """
         if "_page" not in vars(self):
             vars(self)["_page"] = _page().render(self)
         if path is not None:
@@ -194,8 +244,21 @@ class Report:
         """The names of those that suit this report."""
         return list(_page().suitable(self.evidence)) if self.evidence else []
 
-    def plot(self, name: str) -> Any:
-        """One of `plots`, as a Matplotlib figure."""
+    def plot(self, name: str) -> "Figure":
+        """Draw one of the page's plots.
+
+        Args:
+            name: One of `plots`.
+
+        Returns:
+            A Matplotlib figure that belongs to no window.
+
+        Raises:
+            ValueError: If that plot does not suit this report.
+
+        Examples:
+            >>> report.plot("calibration").savefig("calibration.png")
+        """
         check_choice("name", name, self.plots)
         return _page().suitable(self.evidence)[name].draw(self.evidence)
 
@@ -220,6 +283,7 @@ class Report:
 
     @property
     def cost(self) -> str:
+        """The passes and the time, in a sentence."""
         most = self.plan.mixture.passes
         text = f"Cost: {most} pass{'es' if most > 1 else ''} for each input"
         if self.plan.mixture.exits and self.passes:
@@ -238,7 +302,7 @@ class Report:
 
     @property
     def about_inputs(self) -> list[str]:
-        facts = self.plan.schema.describe()
+        facts: Any = self.plan.schema.describe()
         lines = []
         if facts.get("perturbed") and not self.plan.mixture.is_plain:
             lines.append(f"Perturbed columns: {some(facts['perturbed'], 40)}.")
@@ -257,7 +321,7 @@ class Report:
         return next(filter(None, (part.findings(self.plan.statistics) for part in parts)), [])
 
 
-def _page() -> Any:
+def _page() -> ModuleType:
     for module in ("jinja2", "matplotlib"):
         require(module, "report")
     from gtta.report import page

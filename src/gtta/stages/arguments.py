@@ -1,25 +1,26 @@
 """The arguments of `GTTA`, checked and put in one form."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from gtta.core import limits
 from gtta.core.errors import check_choice
 from gtta.core.loaders import check_order, is_loader
-from gtta.core.types import Labels
+from gtta.core.types import Inputs, Labels
 from gtta.core.view import View
+from gtta.views.custom import ViewLike
 
-ViewLike = View | Callable[..., Any]
-
-
-def as_tuple(one_or_more: Any) -> tuple[Any, ...]:
-    several = isinstance(one_or_more, Iterable) and not isinstance(one_or_more, str)
-    return tuple(one_or_more) if several else (one_or_more,)
+Weighted = tuple[Inputs, Labels | None, Labels | None]  # X, y and weights
+LabelledSet = tuple[Inputs, Labels | None] | Weighted | Iterable[object]  # the last is a DataLoader
 
 
-def as_labelled(
-    keyword: str, given: Any, weights: Labels | None = None
-) -> tuple[Any, Any, Any] | None:
+def as_tuple(one_or_more: object) -> tuple[Any, ...]:
+    if isinstance(one_or_more, Iterable) and not isinstance(one_or_more, str):
+        return tuple(one_or_more)
+    return (one_or_more,)
+
+
+def as_labelled(keyword: str, given: Any, weights: Labels | None = None) -> Weighted | None:
     """Inputs, their labels and their weights."""
     if given is None:
         return None
@@ -31,12 +32,12 @@ def as_labelled(
         )
     if len(given) == 3 and not (given[2] is None or weights is None):
         raise ValueError(f"{keyword} has weights, and sample_weight gives them again.")
-    X, y, weights = (*given, weights)[:3] if weights is None else (*given[:2], weights)
+    X, y, weights = given[0], given[1], given[2] if len(given) == 3 and weights is None else weights
     check_order(X, y=y, sample_weight=weights)
     return X, y, weights
 
 
-def as_views(views: Any) -> tuple[ViewLike, ...] | None:
+def as_views(views: str | ViewLike | Sequence[ViewLike]) -> tuple[ViewLike, ...] | None:
     if isinstance(views, str):
         check_choice("views", views, ("auto",))
         return None

@@ -20,15 +20,16 @@ from gtta.report.summary import Report
 from gtta.tuning.comparison import Tally, compare, worsening
 from gtta.tuning.planner import NOTHING_TO_PERTURB, Planner
 
+OpenedPart = tuple[Data, Labels, Labels | None, Labels | None]  # with groups and weights
+
 
 def evaluate(
     planner: Planner,
     engine: Engine,
-    parts: Iterable[tuple[Data, Any, Any, Any]],
+    parts: Iterable[OpenedPart],
     metric: MetricLike | None,
     student: Callable[[Data], Outcome] | None = None,
 ) -> Report:
-    """Each part holds inputs, their labels, and their groups and weights, which may be None."""
     plan, task = engine.plan, engine.plan.scoring
     mixtures = {"plain": Mixture(), "tta": plan.mixture}
     runs: dict[str, Any] = {who: partial(engine.run, mixture=x) for who, x in mixtures.items()}
@@ -148,4 +149,4 @@ def _rival(plan: Plan, plain: np.ndarray) -> dict[str, np.ndarray]:
         return {}
     task = plan.task.with_options(True, {})
     tempered = task.temper(plain[None], np.array([plan.rival.steps[0].temperature]))[0]
-    return {"temperature": task.rescaled(tempered, plan.rival.scaling)}
+    return {"temperature": np.asarray(task.rescaled(tempered, plan.rival.scaling))}

@@ -2,23 +2,31 @@
 
 from collections.abc import Mapping
 from types import SimpleNamespace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
 
+from gtta.core.plan import Plan
 from gtta.core.prediction import Prediction
-from gtta.core.types import Inputs
+from gtta.core.types import Array, Inputs
 from gtta.models.adapter import select_output
+from gtta.models.ensemble import ModelEnsemble
 
 
-class TTAModule(torch.nn.Module):  # type: ignore[misc]
+class _Predictor(Protocol):
+    plan_: Plan
+
+    def predict(self, X: Inputs) -> Prediction: ...
+
+
+class TTAModule(torch.nn.Module):
     """Takes what `predict` takes, and answers in the model's own form.
 
     Logits come back as log-probabilities, which a softmax or an argmax reads alike.
     """
 
-    def __init__(self, tta: Any, ensemble: Any) -> None:
+    def __init__(self, tta: _Predictor, ensemble: ModelEnsemble) -> None:
         super().__init__()
         self.tta, self.ensemble = tta, ensemble
         models = [member.model for member in ensemble.members]
@@ -31,7 +39,7 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         self.training = mode
         return self
 
-    def forward(self, pixel_values: Any) -> Any:
+    def forward(self, pixel_values: Inputs) -> Any:
         prediction = self.tta.predict(pixel_values)
         if isinstance(prediction.mean, list):
             raise ValueError("A module's batch must hold images of one size. Use predict.")
@@ -54,7 +62,7 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         names = (name for name in dir(whole) if getattr(whole, name, None) is chosen)
         return SimpleNamespace(**dict.fromkeys(names, result))
 
-    def _like(self, prediction: Prediction, example: Any) -> np.ndarray:
+    def _like(self, prediction: Prediction, example: Array) -> np.ndarray:
         """On the scale of the model's own output, with its axes."""
         task, soft = self.tta.plan_.task, prediction.mean
         output_spec = self.ensemble.output_specs[0].output or getattr(task, "output", None)
@@ -78,7 +86,7 @@ class TTAModule(torch.nn.Module):  # type: ignore[misc]
         """What the model returns for one input, and the part of that which is used."""
         member, found = self.ensemble.members[0], []
 
-        def keep(fed: Any, count: int) -> Any:
+        def keep(fed: object, count: int) -> Array:
             whole = member(fed)
             found.append((whole, select_output(whole, self.ensemble.select, count)))
             return found[-1][1]

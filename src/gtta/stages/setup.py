@@ -71,7 +71,7 @@ def _is_same(a: object, b: object) -> bool:
     return a is b or (isinstance(a, Integral | str) and type(a) is type(b) and a == b)
 
 
-def describe(options: dict[str, Any], plan: Plan | None) -> str:
+def describe(options: dict[str, object], plan: Plan | None) -> str:
     models = as_tuple(options["model"]) if isinstance(options["model"], list | tuple) else None
     parts = [f"[{len(models)} models]" if models else _model_name(options["model"])]
     parts += [

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 
 from gtta.core.arrays import spread_over
-from gtta.core.metrics import Metric, Weights, per_input
+from gtta.core.metrics import Metric, Residuals, Weights, per_input
 
 ClassWeights = str | tuple[float, ...] | None  # "balanced", or one for each class
 _Loss = Callable[[np.ndarray, np.ndarray], np.ndarray]  # for each input and target
@@ -49,7 +48,7 @@ def weights_of(codes: np.ndarray, class_weights: ClassWeights) -> np.ndarray:
 def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric:
     def least_squares(
         targets: np.ndarray, outputs: np.ndarray, groups: np.ndarray | None
-    ) -> tuple[Any, Any]:
+    ) -> Residuals:
         """Log loss is least where squared loss is, and that is far steadier on a few inputs."""
         weights = weights_of(likeliest(targets), class_weights)[:, None] if class_weights else 1
         return targets - outputs, weights
@@ -67,7 +66,7 @@ def _loss(label: str, loss: _Loss, class_weights: ClassWeights = None) -> Metric
     return metric(f"weighted {label}", with_classes, pooling=pooling)
 
 
-def _by_sklearn(name: str, *arguments: Any, **options: Any) -> float:
+def _by_sklearn(name: str, *arguments: np.ndarray, **options: object) -> float:
     from sklearn import config_context, metrics
 
     with config_context(assume_finite=True, skip_parameter_validation=True):

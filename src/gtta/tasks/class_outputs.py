@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from gtta.core.arrays import is_on_device, is_tensor, namespace, to_numpy
-from gtta.core.types import Array
+from gtta.core.types import Array, OutputKind
 
 _SLACK = 0.02  # half precision, and printed digits, can be this far from summing to 1
 
@@ -19,7 +19,7 @@ def sums_to_one(scores: np.ndarray) -> bool:
     return not ((scores < 0).any() or (np.abs(scores.sum(axis=1) - 1) > _SLACK).any())
 
 
-def kind_of_output(scores: np.ndarray, multilabel: bool) -> str:
+def kind_of_output(scores: np.ndarray, multilabel: bool) -> OutputKind:
     if scores.dtype.kind != "f" and (
         multilabel or width(scores) == 1 or scores.dtype.kind in "OUS"
     ):

@@ -5,7 +5,7 @@ Independent labels are targets of two classes each, so one set of arithmetic ser
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ from gtta.core.scaling import Scaling
 from gtta.core.scoring import Calibrating, Teaching
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
-from gtta.core.types import Array, Labels, Taught
+from gtta.core.types import Array, ArrayEach, Labels, OutputKind, Taught
 from gtta.tasks import mistakes
 from gtta.tasks.class_metrics import likeliest, metrics_for, weights_of
 from gtta.tasks.class_outputs import (
@@ -54,6 +54,13 @@ class Classification(Calibrating, Teaching):
         classes: The label of each output, for a model that does not know its own.
         combine: "mean" or "median" of the probabilities, or a majority "vote".
         output: What the model returns: "probabilities", "logits" or "labels".
+        objective: Filled in by gtta. State one with `GTTA(objective=...)`.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> task = gtta.Classification(classes=["cat", "dog"], output="logits")
+        >>> gtta.GTTA(lambda rows: rows, task).fit(X).predict([[-2.0, 2.0]]).value.tolist()
+        ['dog']
     """
 
     name = "classification"
@@ -66,8 +73,8 @@ class Classification(Calibrating, Teaching):
     _: KW_ONLY
     multilabel: bool = False
     classes: Any = None
-    combine: str = "mean"
-    output: str | None = None
+    combine: Literal["mean", "median", "vote"] = "mean"
+    output: OutputKind | None = None
     objective: Objective = field(default=Objective(), repr=False)
 
     def __post_init__(self) -> None:
@@ -111,7 +118,7 @@ class Classification(Calibrating, Teaching):
         return mistakes.of_names(likeliest(truth.targets), self.decide(outputs), self.classes)
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: OutputKind | None
     ) -> Self:
         arrays = [to_numpy(result) for result in outputs]
         task = replace(self, output=output or self.output)
@@ -182,14 +189,14 @@ class Classification(Calibrating, Teaching):
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
         output = output_spec.output or self.output
 
-        def read(result: object, example: Array) -> Array:
+        def read(result: Array, example: Array) -> Array:
             if output == "labels" and not self.multilabel:
                 return self._from_labels(result, example)
             scores = like(result, example)
             if output == "probabilities":
                 scores = checked_probabilities(scores)
             if isinstance(output_spec.classes, list):
-                return self._of_several_targets(scores, output_spec.classes)
+                return self._of_several_targets(np.asarray(scores), output_spec.classes)
             if self.multilabel:
                 return yes_or_no(scores if scores.ndim > 1 else scores[:, None], output)
             if (
@@ -203,16 +210,16 @@ class Classification(Calibrating, Teaching):
 
         return read
 
-    def _from_labels(self, result: Any, example: Array) -> Array:
+    def _from_labels(self, result: Array, example: Array) -> Array:
         stays = is_on_device(result) and is_on_device(example) and self.classes.dtype.kind in "iub"
         labels = result if stays else to_numpy(result)
         labels = labels[:, 0] if labels.shape[1:2] == (1,) else labels
         if not stays:
-            return like(self._one_hot(labels, "The model returned"), example)
+            return like(self._one_hot(np.asarray(labels), "The model returned"), example)
         one_hot = like(
             namespace(labels).stack([labels == x for x in self.classes.tolist()], axis=1), example
         )
-        return one_hot / one_hot.sum(1, keepdim=True)  # NaN for a label that is no class
+        return one_hot / one_hot.sum(1)[:, None]  # NaN for a label that is no class
 
     def _of_several_targets(self, scores: np.ndarray, classes: list[np.ndarray]) -> np.ndarray:
         task = _YES_OR_NO if self.multilabel else self
@@ -221,7 +228,7 @@ class Classification(Calibrating, Teaching):
             [task._in_order(*pair) for pair in zip(parts, classes, strict=True)], axis=2
         )
 
-    def _in_order(self, scores: Array, own: Any) -> Array:
+    def _in_order(self, scores: Array, own: np.ndarray | None) -> Array:
         """Probabilities over all classes, from those of a model that may know only some."""
         expected = len(self.classes if own is None else own)
         if scores.ndim < 2 or scores.shape[1] != expected:
@@ -314,7 +321,7 @@ class Classification(Calibrating, Teaching):
         return xp.min(gaps.reshape((len(gaps), -1)), axis=1)
 
     def agreement(self, outputs: np.ndarray) -> np.ndarray:
-        return fullest_bin(self._tilted(outputs, 2, 1).argmax(axis=2))
+        return fullest_bin(np.argmax(self._tilted(outputs, 2, 1), axis=2))
 
     def magnified(self, soft: np.ndarray, floor: float) -> np.ndarray:
         return np.log(np.abs(soft) + floor)
@@ -355,8 +362,8 @@ class Classification(Calibrating, Teaching):
     def student_loss(
         self,
         outputs: Array,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray],
+        targets: ArrayEach,
+        weights: ArrayEach,
         covered: Array | None,
     ) -> Array:
         """The paper's Eq. 1."""
@@ -390,5 +397,5 @@ class Classification(Calibrating, Teaching):
 _YES_OR_NO = Classification(classes=np.arange(2))
 
 
-def _all_yes_or_no(classes: Any) -> bool:
+def _all_yes_or_no(classes: object) -> bool:
     return isinstance(classes, list) and all(set(own.tolist()) <= {0, 1} for own in classes)

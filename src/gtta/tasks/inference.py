@@ -8,7 +8,7 @@ from gtta.core.errors import check_choice
 from gtta.core.schema import Call, InputOptions, Schema
 from gtta.core.specs import InputSpec, OutputSpec
 from gtta.core.task import Task
-from gtta.core.types import Inputs
+from gtta.core.types import Inputs, OutputKind
 from gtta.registry import SCHEMAS, TASKS
 from gtta.tasks.class_outputs import sums_to_one
 
@@ -33,7 +33,7 @@ def resolve_task(
     task: Task | None,
     specs: Sequence[OutputSpec],
     outputs: Sequence[np.ndarray],
-    output: str | None,
+    output: OutputKind | None,
     schema: Schema,
 ) -> Task:
     """The task with nothing left open, inferred from the models if the user named none."""

@@ -3,7 +3,7 @@
 Each needs a score no better than a constant's, and also a sign that shifted data does not give.
 """
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,10 @@ _SURE = 4  # standard errors
 
 
 def of_scale(
-    targets: np.ndarray, outputs: np.ndarray, usual: np.ndarray | None, quantiles: Any
+    targets: np.ndarray,
+    outputs: np.ndarray,
+    usual: np.ndarray | None,
+    quantiles: Sequence[float] | None,
 ) -> str | None:
     """Labels in other units than the outputs, such as prices for a model of log prices."""
     count = targets.shape[1] if targets.ndim == 2 and not quantiles else 1
@@ -40,7 +43,7 @@ def of_scale(
     return None
 
 
-def _is_near_quantiles(true: np.ndarray, found: np.ndarray, levels: Any) -> bool:
+def _is_near_quantiles(true: np.ndarray, found: np.ndarray, levels: Sequence[float]) -> bool:
     """A far quantile lies far from most labels, and rightly so."""
     own, each = np.quantile(true, levels), np.tile(levels, len(true) // len(levels))
     constant = np.tile(own, len(true) // len(levels))
@@ -100,6 +103,6 @@ def of_names(true: np.ndarray, chosen: np.ndarray, classes: np.ndarray) -> str |
     )
 
 
-def _commonest(pairs: pd.DataFrame) -> dict[Any, Any]:
+def _commonest(pairs: pd.DataFrame) -> dict[int, int]:
     """For each chosen class, the true one that goes with it most."""
     return dict(pairs[["chosen", "true"]].value_counts(ascending=True).index)

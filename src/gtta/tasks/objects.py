@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -14,31 +14,33 @@ from gtta.core.reducers import Outcome, Reducer
 from gtta.core.scoring import Scoring
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader
-from gtta.core.types import Array, Labels
+from gtta.core.types import Array, Labels, OutputKind
 
-Votes = list[tuple[Any, float]]  # one input's outputs, each with its weight
+_Output = TypeVar("_Output")  # of one pass on one input
+_Result = TypeVar("_Result")  # of all its passes
+Votes = list[tuple[_Output, float]]  # one input's outputs, each with its weight
 
 
-class ObjectTask(Scoring):
+class ObjectTask(Scoring, Generic[_Output, _Result]):
     """Each output is an object that says whether it is `finite`."""
 
     models: ClassVar[str]  # those that suit it, for a message
     keeps_outputs = True
 
     @abstractmethod
-    def fuse(self, votes: Votes) -> Any:
+    def fuse(self, votes: Votes[_Output]) -> _Result:
         """One input's result."""
 
     @abstractmethod
-    def value(self, result: Any) -> Any:
+    def value(self, result: Any) -> object:
         """A result or a target, as the user sees it."""
 
     @abstractmethod
-    def sketch(self, result: Any) -> np.ndarray:
+    def sketch(self, result: _Result) -> np.ndarray:
         """A fixed count of numbers that tell one result from another."""
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: OutputKind | None
     ) -> Self:
         if output is not None:
             raise ValueError(f"output={output!r} is for classifiers, and the task is {self.name}.")
@@ -81,7 +83,7 @@ class _Votes(Reducer):
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self.added = list[tuple[np.ndarray, np.ndarray, np.ndarray]]()
+        self.added = list[tuple[np.ndarray, Array, np.ndarray]]()
 
     def add(
         self,
@@ -89,7 +91,7 @@ class _Votes(Reducer):
         outputs: Array,
         weights: np.ndarray,
         steps: np.ndarray,
-        covered: Array,
+        covered: Array | None,
     ) -> Callable[[], np.ndarray]:
         self.passes[rows] += len(outputs)
         self.added.append((rows, outputs, weights))
@@ -100,7 +102,10 @@ class _Votes(Reducer):
         return outcome.mean, outcome.std
 
     def finish(self) -> Outcome:
-        votes, found = [Votes() for _ in range(self.count)], on_host([x[1] for x in self.added])
+        votes, found = (
+            [Votes[object]() for _ in range(self.count)],
+            on_host([x[1] for x in self.added]),
+        )
         for (rows, _, weights), own, finite in zip(self.added, found, _finite(found), strict=True):
             for draw, place in np.argwhere(finite):
                 votes[rows[place]].append((own[draw, place], float(weights[draw])))
@@ -113,13 +118,13 @@ def _finite(parts: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [np.reshape(list(islice(flags, part.size)), part.shape) for part in parts]
 
 
-def split_votes(votes: Votes) -> tuple[list[Any], np.ndarray]:
+def split_votes(votes: Votes[_Output]) -> tuple[list[_Output], np.ndarray]:
     """The outputs, and their weights, which sum to 1."""
     outputs, weights = zip(*votes, strict=True)
     return list(outputs), np.divide(weights, sum(weights))
 
 
-def each_label(y: Labels, what: str) -> list[Any]:
+def each_label(y: Labels, what: str) -> list[object]:
     if isinstance(y, str | dict) or not hasattr(y, "__len__"):
         raise TypeError(f"y is a {type(y).__name__}. Pass a list with {what} for each input.")
     return list(by_row(y))

@@ -1,12 +1,11 @@
 """NDCG within groups. It equals scikit-learn's, which takes only groups of one size."""
 
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gtta.core.metrics import Metric, pairs
+from gtta.core.metrics import Metric, Residuals, pairs
 
 
 @lru_cache(16)
@@ -39,9 +38,7 @@ def _by_group(
     return (discounted(scores) / np.maximum(discounted(relevance), 1e-300))[codes], 1 / sizes[codes]
 
 
-def _least_squares(
-    y: np.ndarray, f: np.ndarray, groups: np.ndarray | None
-) -> tuple[np.ndarray, Any]:
+def _least_squares(y: np.ndarray, f: np.ndarray, groups: np.ndarray) -> Residuals:
     """What the scores miss of the labels within each group, whatever their own scale is."""
     y, f = (x - (np.bincount(groups, x) / np.bincount(groups).clip(1))[groups] for x in (y, f))
     slope = max(y @ f, 0.1 * np.linalg.norm(y) * np.linalg.norm(f)) / max(f @ f, 1e-300)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from gtta.core.scaling import Scaling
 from gtta.core.scoring import Calibrating, Teaching
 from gtta.core.specs import OutputSpec
 from gtta.core.task import OutputReader, as_labels, fullest_bin, resolved_objective
-from gtta.core.types import Array, Labels, Taught
+from gtta.core.types import Array, ArrayEach, Labels, OutputKind, Taught
 from gtta.registry import TASKS
 from gtta.tasks import mistakes, regression_metrics
 from gtta.tasks.classification import Classification
@@ -33,13 +33,20 @@ class Regression(Calibrating, Teaching):
         combine: "mean" or "median" of the passes.
         spread: The usual size of each target's changes, which weighs targets against each other.
             By default, the standard deviation of the model's outputs on the inputs of `fit`.
+        objective: Filled in by gtta. State one with `GTTA(objective=...)`.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> tta = gtta.GTTA(lambda rows: rows.sum(axis=1), gtta.Regression(combine="median")).fit(X)
+        >>> tta.predict([[1.0, 1.0]]).value.round()
+        array([2.])
     """
 
     name = "regression"
     shown = ("squared_loss", "rmse", "mae", "bias")
 
     _: KW_ONLY
-    combine: str = "mean"
+    combine: Literal["mean", "median"] = "mean"
     spread: Any = None
     objective: Objective = field(default=Objective(), repr=False)
 
@@ -90,7 +97,7 @@ class Regression(Calibrating, Teaching):
         return {"own_size": True}
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: OutputKind | None
     ) -> Self:
         if any(TASKS.get(spec.task or "") is Classification for spec in specs):
             raise ValueError("task='regression', but the model is a classifier.")
@@ -131,7 +138,7 @@ class Regression(Calibrating, Teaching):
         return np.sort(mean, axis=1)[:, np.argsort(np.argsort(self.objective.quantiles))]
 
     def output_reader(self, output_spec: OutputSpec) -> OutputReader:
-        def read(result: object, example: Array) -> Array:
+        def read(result: Array, example: Array) -> Array:
             numbers = like(result, example)
             return numbers[:, 0] if numbers.shape[1:] == (1,) else numbers
 
@@ -173,8 +180,8 @@ class Regression(Calibrating, Teaching):
     def student_loss(
         self,
         outputs: Array,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray],
+        targets: ArrayEach,
+        weights: ArrayEach,
         covered: Array | None,
     ) -> Array:
         mass = like(weights, outputs) * (1 if covered is None else covered)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
 
-from gtta.core.metrics import Metric, Weights, per_input
+from gtta.core.metrics import Metric, Residuals, Weights, per_input
 from gtta.core.objective import LINKS, Objective
 
 _Link = Callable[[np.ndarray], np.ndarray]
@@ -17,7 +17,7 @@ _TINY = 1e-9  # stands in for an output of 0, whose deviance has no bound
 
 class Loss(NamedTuple):
     each: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of targets and outputs
-    least_squares: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, Any]]  # as in `Metric`
+    least_squares: Callable[[np.ndarray, np.ndarray], Residuals]  # as in `Metric`
 
     def metric(self, label: str, power: float = 1) -> Metric:
         return Metric(
@@ -32,7 +32,7 @@ class Loss(NamedTuple):
             with np.errstate(all="ignore"):  # a label outside its domain gives NaN, which is told
                 return self.each(link(y), link(f))
 
-        def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+        def least_squares(y: np.ndarray, f: np.ndarray) -> Residuals:
             linked, step = link(f), 1e-3 * (np.abs(f) + 1e-3 * np.abs(f).mean()) + 1e-300
             slope = (link(f + step) - linked) / step
             sizes = np.abs(slope).clip(*np.quantile(np.abs(slope), [0.02, 0.98], axis=0) + 1e-150)
@@ -43,21 +43,21 @@ class Loss(NamedTuple):
         return Loss(each, least_squares)
 
 
-def _squared(spread: Any = 1.0) -> Loss:
+def _squared(spread: np.ndarray | float = 1.0) -> Loss:
     return Loss(lambda y, f: ((y - f) / spread) ** 2, lambda y, f: (y - f, 1 / spread**2))
 
 
 def _huber(delta: float) -> Loss:
     from scipy.special import huber
 
-    def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+    def least_squares(y: np.ndarray, f: np.ndarray) -> Residuals:
         return y - f, delta / np.maximum(np.abs(y - f), delta)
 
     return Loss(lambda y, f: huber(delta, y - f), least_squares)
 
 
-def _pinball(levels: Any, factor: float = 1.0) -> Loss:
-    def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+def _pinball(levels: np.ndarray | float, factor: float = 1.0) -> Loss:
+    def least_squares(y: np.ndarray, f: np.ndarray) -> Residuals:
         """The loss curves, on average, by the density of the errors at 0."""
         sizes = np.abs(y - f)
         width = np.maximum(np.quantile(sizes, 0.25, axis=0), 0.05 * sizes.mean(axis=0)) + 1e-150
@@ -82,7 +82,7 @@ def _deviance(power: float) -> Loss:
         a, b = 1 - power, 2 - power
         return 2 * (y**b / (a * b) - y * f**a / a + f**b / b)
 
-    def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+    def least_squares(y: np.ndarray, f: np.ndarray) -> Residuals:
         return y - f, np.maximum(f, 0.02 * np.abs(f).mean(axis=0) + _TINY) ** -power
 
     return Loss(each, least_squares)
@@ -99,7 +99,7 @@ def _cross_entropy(weights: tuple[float, float]) -> Loss:
         f = f.astype(float).clip(_TINY, 1 - _TINY)
         return -weights[0] * (1 - y) * np.log1p(-f) - weights[1] * y * np.log(f)
 
-    def least_squares(y: np.ndarray, f: np.ndarray) -> tuple[np.ndarray, Any]:
+    def least_squares(y: np.ndarray, f: np.ndarray) -> Residuals:
         total = weights[0] * (1 - y) + weights[1] * y + _TINY
         return weights[1] * y / total - f, total
 

@@ -30,7 +30,11 @@ class Biases:
 
     def without(self, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """The outputs of these rows, with the error that a bias explains taken out."""
-        return self._smooth_fit(outputs, rows)(outputs) if self.task.takes_bias else outputs
+        return (
+            np.asarray(self._smooth_fit(outputs, rows)(outputs))
+            if self.task.takes_bias
+            else outputs
+        )
 
     def _smooth_fit(self, outputs: np.ndarray, rows: np.ndarray) -> Scaling:
         some = sample_rows(len(rows), _MOST_INPUTS, 0)
@@ -54,7 +58,9 @@ class Biases:
         trials = (
             replace(scaling, bias=tuple((scaling.bias + x * toward).tolist())) for x in _TILTS
         )
-        return min(trials, key=lambda trial: round(self.metric.loss(truth, trial(outputs)), 12))
+        return min(
+            trials, key=lambda trial: round(self.metric.loss(truth, np.asarray(trial(outputs))), 12)
+        )
 
     def judge(self, before: np.ndarray, after: np.ndarray) -> tuple[bool, list[str]]:
         """Whether to take a bias that changes held-out outputs so, and any note on why not.

@@ -53,7 +53,7 @@ class Cache:
             return
         shape = (view.n, len(self.data), *passes.outputs.shape[2:])
         if view not in self.outputs:
-            self.outputs[view] = np.zeros(shape, passes.outputs.dtype)
+            self.outputs[view] = np.zeros(shape, np.asarray(passes.outputs).dtype)
         self.outputs[view][:, rows], self._done[view][rows] = passes.outputs, True
         if passes.covered is not None:
             self.covered.setdefault(view, np.ones(shape, bool))[:, rows] = passes.covered
@@ -100,7 +100,8 @@ class Cache:
         if not usable.all():
             other = self.plain[rows] if view == self.anchor else self.mean(self.anchor, 1, rows)
             outputs = np.where(usable, outputs, other)
-        return (self.task.temper(outputs, np.full(view.n, t)).mean(axis=0) for t in temperatures)
+        tempered = (self.task.temper(outputs, np.full(view.n, t)) for t in temperatures)
+        return (np.mean(x, axis=0) for x in tempered)
 
     def kept_mean(self, view: View, temperature: float) -> np.ndarray:
         """As `mean`, for the few that every fold asks for."""

@@ -16,7 +16,7 @@ from gtta.core.objective import Objective
 from gtta.core.plan import Plan, alone
 from gtta.core.schema import InputOptions, Schema
 from gtta.core.task import Task
-from gtta.core.types import Array, Inputs
+from gtta.core.types import Array, FilePath, Inputs, OutputKind
 from gtta.core.view import FitContext, Plain, View
 from gtta.models.ensemble import ModelEnsemble
 from gtta.tasks.inference import learn_schema, resolve_task
@@ -52,7 +52,12 @@ class Planner:
         return data
 
     def learn(
-        self, X: Inputs, task: Task | None, output: str | None, options: InputOptions, seed: int
+        self,
+        X: Inputs,
+        task: Task | None,
+        output: OutputKind | None,
+        options: InputOptions,
+        seed: int,
     ) -> tuple[Plan, Data]:
         """A plan that knows the inputs and the task, and has only the plain pass so far."""
         ensemble = self.ensemble
@@ -78,7 +83,7 @@ class Planner:
             return None
         return first if plan.schema.same_outputs(first, second) else None
 
-    def for_saved(self, plan: Plan, name: Any) -> tuple["Planner", Plan]:
+    def for_saved(self, plan: Plan, name: FilePath) -> tuple["Planner", Plan]:
         """Both, ready to run a saved plan. Another model than its own is refused."""
         planner, ensemble = self, self.ensemble
         if plan.fingerprint is None:
@@ -114,7 +119,7 @@ class Planner:
     def on_probe(self, plan: Plan) -> np.ndarray:
         passes = self.engine(plan).outputs(self.open(plan, plan.schema.probe()), [Plain()])[Plain()]
         assert not isinstance(passes, Exception)
-        return plan.task.fingerprint(passes.outputs[0])
+        return plan.task.fingerprint(np.asarray(passes.outputs)[0])
 
     def named_views(self, plan: Plan, data: Data) -> list[View]:
         if self.views is None:

@@ -1,22 +1,37 @@
 """Views in a row."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from gtta.core.arrays import namespace
 from gtta.core.data import Values
 from gtta.core.types import Array
 from gtta.core.view import Plain, Sampler, Statistics, View
-from gtta.views.custom import as_view
+from gtta.views.custom import ViewLike, as_view
 
 
 @dataclass(frozen=True, init=False)
 class Chain(View):
-    """Each view acts on the result of the one before. Pass k takes each view's draw k."""
+    """Each view acts on the result of the one before. Pass k takes each view's draw k.
+
+    Args:
+        *views: Views or functions, in the order in which they act.
+        links: The same as one sequence, as a plan saves them.
+
+    Raises:
+        ValueError: If there is none, or one has sigma="auto".
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> view = gtta.views.Chain(gtta.views.Clip(), gtta.views.Rank(n=4))
+        >>> tta = gtta.GTTA(lambda rows: rows.sum(axis=1), "regression", views=view).fit(X)
+        >>> tta.predict(X[:1]).passes
+        array([4])
+    """
 
     links: tuple[View, ...]
 
-    def __init__(self, *views: Any, links: Any = ()) -> None:
+    def __init__(self, *views: ViewLike, links: Iterable[ViewLike] = ()) -> None:
         given = [as_view(view) for view in (*views, *links)]
         if not given or any(len(view.variants()) > 1 for view in given):
             raise ValueError("A Chain needs views, and none of them may have sigma='auto'.")

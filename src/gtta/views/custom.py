@@ -12,6 +12,7 @@ from gtta.core.types import Array
 from gtta.core.view import Sampler, Statistics, View, input_keys
 from gtta.views.items import item_by_item
 
+ViewLike = View | Callable[[Array, np.random.Generator], Array]
 _RANDOM_PASSES = 8  # for a function that draws from its generator
 
 
@@ -20,13 +21,20 @@ class Custom(View):
     """`function(batch, rng)` returns the batch changed, in the same shape.
 
     For a table, the batch is a float array of the columns that take noise. For images it holds
-    floats with channels first, in the model's library. For speech it is one waveform.
-    A function that draws from `rng` is called
-    for each input alone, so that no result depends on its batch.
+    floats with channels first, in the model's library. For speech it is one waveform. A function
+    that draws from `rng` is called for each input alone, so that no result depends on its batch.
 
     Args:
+        function: The change.
         n: The number of passes.
         name: What a saved plan calls it. By default, the function's name.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> view = gtta.views.Custom(lambda x, rng: x + rng.normal(0, 0.1, x.shape), n=4)
+        >>> tta = gtta.GTTA(lambda rows: rows.sum(axis=1), "regression", views=view).fit(X)
+        >>> tta.predict(X[:1]).passes
+        array([4])
     """
 
     function: Callable[[Any, np.random.Generator], Any]
@@ -73,7 +81,7 @@ class Custom(View):
         return item_by_item(sample, np.asarray)
 
 
-def as_view(view: Any, example: Array = None) -> View:
+def as_view(view: ViewLike, example: Array | None = None) -> View:
     """A function that draws at random on the example gets several passes."""
     if isinstance(view, View):
         return view

@@ -13,7 +13,17 @@ from gtta.core.view import Sampler, Statistics, View
 
 
 class ItemView(View):
-    """A view that changes one input at a time. Subclasses are frozen dataclasses."""
+    """A view that changes one input at a time. Subclasses are frozen dataclasses.
+
+    Examples:
+        >>> from dataclasses import dataclass
+        >>> @dataclass(frozen=True)
+        ... class Shouted(gtta.views.ItemView):
+        ...     def change(self, item, statistics, rng):
+        ...         return item.upper()
+        >>> Shouted().change("fine", {}, np.random.default_rng(0))
+        'FINE'
+    """
 
     @abstractmethod
     def change(self, item: Any, statistics: Statistics, rng: np.random.Generator) -> Any:

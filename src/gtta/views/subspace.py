@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Subspace(View):
 
     Args:
         sigma: σ, or "auto" to choose it without labels by the paper's Eq. 11.
+        n: The number of passes.
         schedule: "constant", or "incremental" for σ·j/n in pass j, counted from 0.
         variance: The share of the variance that the components must explain.
         keep_residual: Add the noise to the input. Otherwise add it to the input's projection.
@@ -35,17 +37,24 @@ class Subspace(View):
         per_input: With "auto", run every σ and choose one for each input.
         patch: For images, use the components of patches this wide, which suit any size of image.
             By default they are those of whole images, which must all have one size.
+
+    Examples:
+        >>> X = np.random.default_rng(0).normal(size=(100, 2))
+        >>> view = gtta.views.Subspace(0.1, n=4)
+        >>> tta = gtta.GTTA(lambda rows: rows.sum(axis=1), "regression", views=view).fit(X)
+        >>> tta.predict(X[:1]).passes
+        array([4])
     """
 
     needs_inputs = True
 
-    sigma: float | str = 0.2
+    sigma: float | Literal["auto"] = 0.2
     _: KW_ONLY
     n: int = 16
-    schedule: str = "constant"
+    schedule: Literal["constant", "incremental"] = "constant"
     variance: float = 0.99
     keep_residual: bool = True
-    noise: str = "orthogonal"
+    noise: Literal["orthogonal", "independent"] = "orthogonal"
     per_input: bool = False
     patch: int | None = None
 
