@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gtta.core.types import FilePath
 from gtta.files.ownership import (
     INNER_JOB,
     MANIFEST,
@@ -34,7 +35,7 @@ def check_writable(path: Path, inputs: list[Path]) -> None:
 
 
 @contextmanager
-def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
+def writing(path: FilePath) -> Iterator[Path]:
     """Gives a path to write to, which becomes `path` if the block ends well."""
     check_writable(Path(path), [])
     if Path(path).exists() and not Path(path).is_file():  # a device or a pipe is not replaced
@@ -88,7 +89,7 @@ def write_text(path: Path | None, texts: Iterable[str]) -> None:
 
 
 @contextmanager
-def writing_folder(path: str | os.PathLike[str]) -> Iterator[Path]:
+def writing_folder(path: FilePath) -> Iterator[Path]:
     """As `writing`, for a folder that is new or empty."""
     final = Path(path).resolve()
     check_new_folder(Path(path))

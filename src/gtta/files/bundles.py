@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import safetensors.numpy
 
 from gtta import __version__
 from gtta.core import limits
+from gtta.core.types import FilePath
 from gtta.files.atomic import writing
 
 PLAN_FILE = "plan.gtta"  # by default, and within a model's folder
@@ -21,10 +21,10 @@ _MALFORMED = (TypeError, LookupError, AttributeError, ArithmeticError, Recursion
 
 
 def write_bundle(
-    path: str | os.PathLike[str],
+    path: FilePath,
     kind: str,
     version: int,
-    described: dict[str, Any],
+    described: Mapping[str, object],
     arrays: dict[str, np.ndarray],
 ) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
@@ -41,10 +41,7 @@ def write_bundle(
 
 
 def read_bundle(
-    path: str | os.PathLike[str],
-    kind: str,
-    version: int,
-    revive: Callable[[dict[str, Any]], Any] | None = None,
+    path: FilePath, kind: str, version: int, revive: Callable[[dict[str, Any]], Any] | None = None
 ) -> tuple[Any, dict[str, np.ndarray]]:
     if not Path(path).is_file():
         raise FileNotFoundError(f"The {kind} {path} does not exist.")
@@ -74,7 +71,7 @@ def read_bundle(
 
 
 @contextmanager
-def well_formed(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
+def well_formed(path: FilePath, kind: str) -> Iterator[None]:
     """Around what reads a bundle's contents, which may have a right checksum and a wrong form."""
     try:
         yield
@@ -85,7 +82,7 @@ def well_formed(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
         raise ValueError(f"{path} is no sound gtta {kind}: {cause}") from error
 
 
-def as_json(described: Any) -> str:
+def as_json(described: object) -> str:
     return json.dumps(
         described, default=lambda x: x.to_dict() if hasattr(x, "to_dict") else x.item()
     )

@@ -3,11 +3,11 @@
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import dateutil.parser
 import numpy as np
@@ -38,11 +38,20 @@ _PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 @dataclass(frozen=True)
 class Field:
-    """A column to read. Its kind is that of a plan's column, "verbatim", or None to infer it."""
+    """A column for `TableFile` to read.
 
-    name: Any
+    Args:
+        name: Its name in the header. Case, spaces, hyphens and underscores need not match.
+        kind: What cells of text become: "number", "integer", "boolean", "date", "text", or
+            "verbatim" for text exactly as written. None infers it from the first rows. Columns
+            that the file stores with another type than text keep that type.
+        levels: The values that the model knows. Text that differs from one only in case, spaces
+            or a final full stop gets its spelling.
+    """
+
+    name: Hashable
     kind: str | None = None
-    levels: Sequence[Any] = ()  # values that the model knows
+    levels: Sequence[Hashable] = ()
 
 
 Refuse = Callable[[int, str], NoReturn]  # raises an error about the cell in a row
@@ -96,14 +105,14 @@ def decimal_marks(columns: Sequence[pa.ChunkedArray]) -> set[str]:
     return marks
 
 
-def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: Refuse) -> Any:
+def convert(
+    cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: Refuse
+) -> pd.Series | np.ndarray:
     """`decimal` is the file's mark, "default" for a point that no cell confirms, or None."""
-    if not is_text(cells):
+    if not is_text(cells) or field.kind == "verbatim":
         return cells.to_pandas()
     if field.kind in NUMERIC:
         return _numbers(cells, field.kind == "integer", decimal, refuse)
-    if field.kind == "verbatim":
-        return cells.to_pandas()
     if field.kind == "boolean":
         text = _tidy(cells).to_pandas()
         truth = text.map(_TRUTH)
@@ -112,9 +121,8 @@ def convert(cells: pa.ChunkedArray, field: Field, decimal: str | None, refuse: R
     if field.kind == "date":
         text = pc.if_else(is_gap(cells), None, pc.utf8_trim_whitespace(cells))
         return _dates(text.to_pandas(), refuse)
-    series = _as_known(
-        cells, [level for level in field.levels if isinstance(level, str)]
-    ).to_pandas()
+    levels = [level for level in field.levels if isinstance(level, str)]
+    series = _as_known(cells, levels).to_pandas()
     return series.where(series.notna(), np.nan)
 
 
@@ -146,12 +154,9 @@ def _numbers(
         numbers = text.cast(pa.float64()).to_numpy()
         if not (integer and np.all((numbers == np.rint(numbers)) & (np.abs(numbers) < 2**63))):
             return numbers
-        exact = np.abs(numbers).max(initial=0) < 2**53
-        return (
-            numbers.astype(np.int64)
-            if exact
-            else text.cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
-        )
+        if np.abs(numbers).max(initial=0) < 2**53:  # so the floats are exact
+            return numbers.astype(np.int64)
+        return text.cast(pa.decimal128(38)).cast(pa.int64()).to_numpy()
 
     if decimal in (".", "default"):
         with suppress(pa.ArrowInvalid):
@@ -212,6 +217,6 @@ def _lacks_year(text: str) -> bool:
         return False
 
 
-def _refuse_first(wrong: Any, problem: str, refuse: Refuse) -> None:
+def _refuse_first(wrong: pd.Series | np.ndarray, problem: str, refuse: Refuse) -> None:
     if wrong.any():
         refuse(int(np.argmax(wrong)), problem)

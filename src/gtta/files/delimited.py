@@ -15,7 +15,7 @@ from bs4 import UnicodeDammit
 from gtta.files import sheets
 from gtta.files.sheets import Kinds, Omit, Sheet
 
-_BLOCK, _LONGEST_ROW = 2**18, 2**24
+_BLOCK, _LONGEST_ROW = 2**18, 2**24  # bytes that Arrow reads at a time; characters in a row
 _NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252. Use CSV, gzipped CSV, .xlsx or .parquet."
 
 

@@ -4,7 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +56,7 @@ def table_labels(
     return [frame.set_axis(index) for frame in frames]
 
 
-def image_finder(names: Sequence[str]) -> Callable[[Any], str | None]:
+def image_finder(names: Sequence[str]) -> Callable[[object], str | None]:
     """From an image's name as someone wrote it, to the one among `names` that it means."""
     known: dict[str, str | None] = {}
     for spell in (lambda n: stem(n.rpartition("/")[2]), lambda n: n.rpartition("/")[2], stem, str):
@@ -67,7 +66,7 @@ def image_finder(names: Sequence[str]) -> Callable[[Any], str | None]:
             s: name if counts[s] == 1 else None for s, name in zip(spellings, names, strict=True)
         }
 
-    def find(cell: Any) -> str | None:
+    def find(cell: object) -> str | None:
         folders = PureWindowsPath(str(cell).strip()).parts  # which reads both kinds of slash
         tails = (_plain("/".join(folders[start:])) for start in range(len(folders)))
         return next((known[tail] for tail in tails if tail in known), None)

@@ -7,9 +7,14 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gtta.core.errors import BrokenFile, GTTAWarning, require
+from gtta.core.types import FilePath
+
+if TYPE_CHECKING:
+    from av.container import InputContainer
+    from av.stream import Stream
 
 # The usual names. FFmpeg itself goes by what a file holds.
 VIDEOS = {
@@ -29,7 +34,7 @@ _UNSURE, _BY_NAME = 25, 50  # FFmpeg's scores for a wild guess, and for one from
 _SLACK = 0.5  # seconds by which a whole file may fall short of its header
 
 
-def check_readable(path: str | os.PathLike[str]) -> None:
+def check_readable(path: FilePath) -> None:
     """For what a folder may list, although it cannot be opened."""
     if (file := Path(path)).is_symlink() and not file.exists():
         raise BrokenFile(f"{file} is a link to {file.readlink()}, which does not exist.")
@@ -58,7 +63,7 @@ def _options() -> dict[str, str]:
 
 
 @contextmanager
-def _opened(path: Path, kind: str) -> Iterator[Any]:
+def _opened(path: Path, kind: str) -> "Iterator[InputContainer]":
     av = require("av", "speech" if kind == "audio" else "media")
     check_readable(path)
     with _Source(os.fspath(path)) as source, ExitStack() as stack:
@@ -76,7 +81,7 @@ def _opened(path: Path, kind: str) -> Iterator[Any]:
         yield file
 
 
-def tracks_of(file: Any, kind: str) -> list[Any]:
+def tracks_of(file: "InputContainer", kind: str) -> "list[Stream]":
     """Its "video" or "audio" tracks. An album's cover is none."""
     tracks = getattr(file.streams, kind)
     return [x for x in tracks if x.disposition.attached_pic not in x.disposition]
@@ -96,9 +101,7 @@ def holds(path: Path, kind: str) -> bool:
 
 
 @contextmanager
-def open_track(
-    path: str | os.PathLike[str], kind: str, number: int | None = None
-) -> Iterator[tuple[Any, Any]]:
+def open_track(path: FilePath, kind: str, number: int | None = None) -> Iterator[tuple[Any, Any]]:
     """The file, and its track of that number, from 1. Else the video that a player would show, or
     the only audio."""
     with _opened(path := Path(path), kind) as file:
@@ -114,12 +117,12 @@ def open_track(
                 f"{path} has {len(tracks)} audio tracks: {_named(tracks)}. Choose one with "
                 "--track N, or gtta.Recording(path, track=N)."
             )
-        best = file.streams.best(kind)
+        best = file.streams.best("video" if kind == "video" else "audio")
         yield file, best if best in usable else usable[0]
 
 
-def _named(tracks: list[Any]) -> str:
-    def facts(track: Any) -> str:
+def _named(tracks: "list[Stream]") -> str:
+    def facts(track: "Stream") -> str:
         known = track.metadata.get("title") or track.metadata.get("name"), track.language
         own = [fact for fact in known if fact and fact != "und"]
         return ", ".join([*own, track.codec_context.name if track.codec_context else "no decoder"])
@@ -127,18 +130,18 @@ def _named(tracks: list[Any]) -> str:
     return ", ".join(f"{number} ({facts(track)})" for number, track in enumerate(tracks, 1))
 
 
-def other_tracks(path: str | os.PathLike[str], kind: str) -> int:
+def other_tracks(path: FilePath, kind: str) -> int:
     """How many the file has beside the one that is read."""
     with _opened(Path(path), kind) as file:
         return len(tracks_of(file, kind)) - 1
 
 
-def stated_seconds(path: str | os.PathLike[str]) -> float:
+def stated_seconds(path: FilePath) -> float:
     with _opened(Path(path), "audio") as file:
         return (file.duration or 0) / 1e6
 
 
-def decoded(path: str | os.PathLike[str], kind: str, number: int | None = None) -> Iterator[Any]:
+def decoded(path: FilePath, kind: str, number: int | None = None) -> Iterator[Any]:
     """Every frame that can be decoded. A warning tells where a damaged file ended."""
     failure, frames, packets, damaged, reached = require("av", "media").FFmpegError, 0, 0, 0, 0.0
     with open_track(path := Path(path), kind, number) as (file, track):

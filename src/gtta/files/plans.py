@@ -1,8 +1,7 @@
 """A plan as one safetensors file, with JSON metadata. See docs/plan-format.md."""
 
 import json
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +14,17 @@ from gtta.core.plan import Mixture, Plan, Step
 from gtta.core.scaling import Scaling
 from gtta.core.seen import Seen
 from gtta.core.task import Task
+from gtta.core.types import FilePath
 from gtta.core.view import Plain, View
 from gtta.files.bundles import as_json, digest, read_bundle, well_formed, write_bundle
 from gtta.registry import SCHEMAS, TASKS, VIEWS
-from gtta.views.custom import Custom, as_view
+from gtta.views.custom import Custom, ViewLike, as_view
 
 FORMAT_VERSION = 2
 _CALIBRATION_OPTIONS = ("signed", "nonnegative", "threshold")
 
 
-def save_plan(path: str | os.PathLike[str], plan: Plan, settings: dict[str, Any]) -> None:
+def save_plan(path: FilePath, plan: Plan, settings: dict[str, Any]) -> None:
     """`settings` are the user's keywords, so that a loaded plan can be tuned again."""
     views = [*(step.view for step in plan.mixture.steps), *(settings["views"] or ())]
     _check_names([part for view in views for part in view.parts])
@@ -40,7 +40,7 @@ def plan_digest(plan: Plan) -> str:
     return digest(as_json(described), arrays)
 
 
-def _unless_empty(**entries: Any) -> dict[str, Any]:
+def _unless_empty(**entries: object) -> dict[str, object]:
     """A plan that uses nothing new is written as in version 1, so that its jobs resume."""
     return {key: x for key, x in entries.items() if x is not None and x is not False and x != ()}
 
@@ -82,7 +82,7 @@ def _contents(plan: Plan) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 
 def load_plan(
-    path: str | os.PathLike[str], own_views: Sequence[Callable[..., Any] | View], own_task: Any
+    path: FilePath, own_views: Sequence[ViewLike], own_task: object
 ) -> tuple[Plan, dict[str, Any]]:
     """The user's own views and task may each be given as a class, or as any instance of it."""
     given = [view for view in own_views if not isinstance(view, type)]
@@ -91,13 +91,13 @@ def load_plan(
     kinds += [view for view in own_views if isinstance(view, type)]
     classes = {kind.__name__: kind for kind in kinds if kind is not Custom}
 
-    def revive(saved: dict[str, Any]) -> Any:
+    def revive(saved: dict[str, Any]) -> object:
         kind = saved.get("view")
         if not isinstance(kind, str) or saved.keys() >= {"weight", "temperature"}:
             return saved
         settings = {key: value for key, value in saved.items() if key != "view"}
         if found := VIEWS.get(kind) or classes.get(kind):
-            return found(**_hashable(settings))
+            return found(**{key: _hashable(x) for key, x in settings.items()})
         if kind == "Custom" and saved["name"] in own:
             return replace(own[saved["name"]], **settings)
         raise ValueError(
@@ -151,7 +151,7 @@ def _plan_from(saved: dict[str, Any], arrays: dict[str, np.ndarray], task: type[
     )
 
 
-def _task_class(path: Any, saved: dict[str, Any], own: Any) -> type[Task]:
+def _task_class(path: FilePath, saved: dict[str, Any], own: object) -> type[Task]:
     name, wanted = saved["task"].pop("name"), saved.get("task_class")
     kind = own if isinstance(own, type) else type(own)
     if wanted and kind.__name__ != wanted:
@@ -166,14 +166,14 @@ def _scaling(saved: dict[str, Any] | None) -> Scaling | None:
     return Scaling(saved["temperature"], tuple(saved["bias"])) if saved else None
 
 
-def _hashable(saved: Any) -> Any:
+def _hashable(saved: object) -> object:
     """JSON has no tuples, and a frozen view's settings can have been no lists."""
     if isinstance(saved, dict):
         return {key: _hashable(x) for key, x in saved.items()}
     return tuple(map(_hashable, saved)) if isinstance(saved, list) else saved
 
 
-def _as_custom(views: Sequence[Any]) -> list[Custom]:
+def _as_custom(views: Sequence[ViewLike]) -> list[Custom]:
     return [part for view in map(as_view, views) for part in view.parts if isinstance(part, Custom)]
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 
 HEAD_ROWS = 50  # within which the header lies
-_PART_CELLS = 2**17
+_PART_CELLS = 2**17  # about so many are read at a time
 Kinds = Mapping[int, str | None]  # of the columns that will be used, by their places
 
 
@@ -24,7 +24,7 @@ class Sheet:
     rows: int | None = None  # where the format says
 
 
-# Is told how many of a thing were left out, and its name with {} where a plural takes its "s".
+# Takes how many of a thing were left out, and its name with {} where a plural takes its "s".
 Omit = Callable[[int, str], None]
 
 

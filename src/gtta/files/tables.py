@@ -1,13 +1,13 @@
 """Table files, read a part at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from csv import Error as CSVError
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,29 @@ from gtta.files.workbooks import open_workbook
 
 
 class TableFile:
-    """A CSV, Excel or Parquet file.
+    """A CSV, Excel or Parquet file, read in parts, for a plug-in's `Reader`.
+
+    It finds the encoding, the delimiter and the header. Describe the columns that you want with
+    `Field`, and pass them to `parts` or `sample`.
 
     Args:
+        path: The file.
         expected: Names that its header should hold, which tell it from a title above it.
+        decimal: The decimal mark, "." or ",". By default it is inferred from the cells.
         sheet: The one to read, if it is a workbook.
-        left_out: Gets a sentence for each kind of thing that the reading leaves out.
+        left_out: Gets a sentence for each kind of thing that the reading leaves out. Pass the
+            reader's own `left_out`, so that the user sees them.
+
+    Raises:
+        FileNotFoundError: If `path` is no file.
+        ValueError: If it cannot be read as a table. Reading its rows raises this too, for a
+            column that is missing or a cell that does not fit its kind.
     """
 
     def __init__(
         self,
         path: Path,
-        expected: Sequence[Any],
+        expected: Sequence[Hashable],
         decimal: str | None = None,
         sheet: str | None = None,
         left_out: list[str] | None = None,
@@ -66,10 +77,11 @@ class TableFile:
             what = what.replace("{}", ending, 1)
             self.left_out.append(f"In {self.path}, {count:,} {what} {verb} left out.")
 
-    def has(self, name: Any) -> bool:
+    def has(self, name: Hashable) -> bool:
+        """Whether the header has this name, whatever its case and spacing."""
         return name_key(name) in self._places
 
-    def others(self, taken: Sequence[Any]) -> list[str]:
+    def others(self, taken: Sequence[Hashable]) -> list[str]:
         """The names of all columns but those taken. One with no name is an index or a margin."""
         places = {self.place(name) for name in taken if self.has(name)}
         names = [n for p, n in enumerate(self.sheet.header) if n.strip() and p not in places]
@@ -80,7 +92,8 @@ class TableFile:
             )
         return names
 
-    def place(self, name: Any) -> int:
+    def place(self, name: Hashable) -> int:
+        """The column's position, from 0. A `ValueError` says if it is missing or repeated."""
         header, places = self.sheet.header, self._places.get(name_key(name), [])
         if not places:
             raise ValueError(
@@ -93,7 +106,7 @@ class TableFile:
         return places[0]
 
     def parts(self, *groups: Sequence[Field]) -> Iterator[list[pd.DataFrame]]:
-        """For each part of the file, a frame for each group of fields."""
+        """For each part of the file, a pandas frame for each group of fields."""
         return (frames(cells, rows) for frames, cells, rows in self.raw_parts(*groups))
 
     def raw_parts(
@@ -113,11 +126,8 @@ class TableFile:
         def merged() -> tuple[pa.Table, np.ndarray, np.ndarray]:
             tables, rows, keys = zip(*kept, strict=True)
             chosen = np.sort(np.argsort(np.concatenate(keys))[:most])
-            return (
-                pa.concat_tables(tables).take(chosen),
-                np.concatenate(rows)[chosen],
-                np.concatenate(keys)[chosen],
-            )
+            cells = pa.concat_tables(tables).take(chosen)
+            return cells, np.concatenate(rows)[chosen], np.concatenate(keys)[chosen]
 
         for cells, rows in self._cells(groups):
             kept.append((cells, rows, rng.random(len(rows))))
@@ -155,19 +165,12 @@ class TableFile:
 
     def _converter(self, groups: Sequence[Sequence[Field]], first: pa.Table) -> "Converter":
         """Kinds and the decimal mark are settled on the first part, and hold for the file."""
-        pairs = list(
-            zip((field for group in groups for field in group), first.columns, strict=True)
-        )
+        pairs = zip(chain(*groups), first.columns, strict=True)
         fields = [
             replace(f, kind=infer_kind(c)) if not f.kind and is_text(c) else f for f, c in pairs
         ]
-        marks = decimal_marks(
-            [
-                c
-                for f, c in zip(fields, first.columns, strict=True)
-                if f.kind in NUMERIC and is_text(c)
-            ]
-        )
+        pairs = zip(fields, first.columns, strict=True)
+        marks = decimal_marks([c for f, c in pairs if f.kind in NUMERIC and is_text(c)])
         unconfirmed = None if marks or self.sheet.delimiter == ";" else "default"
         decimal = self.decimal or (marks.pop() if len(marks) == 1 else unconfirmed)
         return Converter(self.path, groups, fields, decimal)
@@ -182,7 +185,7 @@ class TableFile:
             raise ValueError(f"{self.path} cannot be read as a table: {error}") from error
 
 
-def _bad_cell(path: Path, row: int, name: Any, cell: pa.Scalar, problem: str) -> ValueError:
+def _bad_cell(path: Path, row: int, name: Hashable, cell: pa.Scalar, problem: str) -> ValueError:
     return ValueError(f"{path}, data row {row}, column {name!r}: {cell.as_py()[:60]!r} {problem}")
 
 

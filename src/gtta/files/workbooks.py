@@ -7,13 +7,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from gtta.core.errors import closest, some
 from gtta.files import sheets
 from gtta.files.sheets import Kinds, Omit, Sheet
+
+if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 _TOKEN = re.compile(r'"[^"]*"|\\.|[0 -]')  # of a format for identifiers, such as "A"000-00
 
@@ -59,11 +63,13 @@ def _choose(path: Path, scores: dict[str, tuple[int, int]]) -> str:
 
 
 @contextmanager
-def _opened(path: Path, formulas: bool = False) -> Iterator[dict[str, Iterator[Any]]]:
+def _opened(
+    path: Path, formulas: bool = False
+) -> "Iterator[dict[str, Iterator[tuple[ReadOnlyCell, ...]]]]":
     """Each sheet's rows of cells, by its title."""
     import openpyxl
 
-    def rows(sheet: Any) -> Iterator[Any]:
+    def rows(sheet: "ReadOnlyWorksheet") -> "Iterator[tuple[ReadOnlyCell, ...]]":
         sheet.reset_dimensions()  # some programs state too few rows
         with _as_unreadable():
             yield from sheet.iter_rows()
@@ -99,12 +105,12 @@ def _rows(path: Path, title: str, skip: int, width: int, kinds: Kinds) -> Iterat
             yield texts + [""] * (width - len(texts))
 
 
-def _is_unset(cell: Any) -> bool:
+def _is_unset(cell: "ReadOnlyCell") -> bool:
     """In the file, but with no value. A formula that gave empty text has the type "str"."""
     return cell.value is None and cell.data_type == "n" and hasattr(cell, "row")
 
 
-def _text(cell: Any, kind: str | None = "") -> str:
+def _text(cell: "ReadOnlyCell", kind: str | None = "") -> str:
     """Numbers keep all their digits, however few are shown."""
     value = cell.value
     if type(value) is float and value.is_integer() and abs(value) < 2**63:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,34 +14,50 @@ from gtta.core.objective import Objective
 from gtta.core.specs import InputSpec, OutputSpec
 from gtta.registry import ADAPTERS, TASKS
 
-Save = Callable[[Any, str], Any]  # a model, to a path
+Save = Callable[[Any, str], object]  # writes a model to a path
 
 
 class Refitter(NamedTuple):
-    fit: Callable[[Any, Any, Any], Any]  # X, y and weights or None, to a new model
+    fit: Callable[
+        [Any, np.ndarray, np.ndarray | None], object
+    ]  # X, y and weights or None, to a new model
     takes_weights: bool
 
 
 class Adapter(ABC):
-    """Calls one model, and never changes it."""
+    """Calls one kind of model, and never changes it.
+
+    A subclass implements `__call__`, and sets `input_spec` and `output_spec` to what it knows of
+    the model. Pass an instance to `GTTA` as the model, or return one from a `Loader`. For `GTTA`
+    to wrap the bare model itself, also implement `accepts` and register the class with
+    `gtta.register`. The other methods are optional, and most serve distillation.
+
+    Args:
+        model: The framework's own object.
+
+    Attributes:
+        input_spec: What the model takes. A `Schema` or a `Reader` can recognise a model by it.
+        output_spec: Its task, kind of output and classes, so that the user need not state them.
+    """
 
     registers_as: ClassVar[str] = "adapter"
     input_spec = InputSpec()
     output_spec = OutputSpec()
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: object) -> None:
+        self.model: Any = model
 
     @staticmethod
-    def accepts(model: Any) -> bool:
+    def accepts(model: object) -> bool:
         """Whether this is the model's adapter. It must not import the framework."""
         return False
 
     @abstractmethod
-    def __call__(self, X: Any) -> Any: ...
+    def __call__(self, X: Any) -> Any:
+        """The model's outputs for a batch: an array or a tensor, with a row for each input."""
 
     def with_objective(self, stated: Objective) -> "Adapter":
-        """As it is called, given what the user stated of the model."""
+        """An adapter that follows what the user stated of the model, such as its `missing`."""
         return self
 
     def as_version_1(self) -> "Adapter | None":
@@ -55,7 +71,7 @@ class Adapter(ABC):
 
     @staticmethod
     def formats(model: Any) -> dict[str, Save]:
-        """Its framework's safe formats, by the name's suffix. An empty one stands for a folder."""
+        """A function that saves the model for each suffix, or for "" if it is saved as a folder."""
         return {}
 
     @property
@@ -64,7 +80,7 @@ class Adapter(ABC):
         return False
 
     def digest(self) -> str | None:
-        """Of a network's weights."""
+        """A hash of the weights, or None if the model has no `state_dict`."""
         if not hasattr(self.model, "state_dict"):
             return None
         total = hashlib.sha1(usedforsecurity=False)
@@ -72,29 +88,29 @@ class Adapter(ABC):
             total.update(np.ascontiguousarray(to_numpy(weights)).data)
         return total.hexdigest()
 
-    def learner(self) -> Any:
-        """An adapter of a copy whose outputs have gradients."""
+    def learner(self) -> Self:
+        """An adapter of a trainable copy, whose outputs have gradients. Needed if it `learns`."""
         raise NotImplementedError
 
-    def export_student(self, learner: Any) -> Any:
-        """The trained copy, as a model of this one's kind."""
+    def export_student(self, learner: Self) -> object:
+        """What `learner()` returned, once trained, as a model of this one's kind."""
         raise NotImplementedError
 
 
 class Function(Adapter):
     @staticmethod
-    def accepts(model: Any) -> bool:
+    def accepts(model: object) -> bool:
         return callable(model) and not isinstance(model, type)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: object) -> object:
         return self.model(X)
 
 
-def adapt(model: Any) -> Adapter:
+def adapt(model: object) -> Adapter:
     return model if isinstance(model, Adapter) else adapter_for(model)(model)
 
 
-def adapter_for(model: Any) -> type[Adapter]:
+def adapter_for(model: object) -> type[Adapter]:
     if isinstance(model, Adapter):
         return type(model)
     if isinstance(model, str | os.PathLike):
@@ -109,7 +125,7 @@ def adapter_for(model: Any) -> type[Adapter]:
     )
 
 
-def comes_from(model: Any, package: str) -> bool:
+def comes_from(model: object, package: str) -> bool:
     return any(cls.__module__.partition(".")[0] == package for cls in type(model).__mro__)
 
 
@@ -147,7 +163,7 @@ def select_output(result: Any, select: str | int | None, count: int) -> Any:
     )
 
 
-def _is_array(x: Any) -> bool:
+def _is_array(x: object) -> bool:
     return is_tensor(x) or hasattr(x, "__array__")
 
 

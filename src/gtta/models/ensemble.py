@@ -3,36 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from gtta.core.arrays import has_gradient
+from gtta.core.arrays import has_gradient, to_numpy
 from gtta.core.data import Batch
 from gtta.core.engine import Respond
 from gtta.core.errors import blaming_model
 from gtta.core.objective import Objective
 from gtta.core.pending import on_host
-from gtta.core.specs import InputSpec, OutputSpec
+from gtta.core.specs import InputSpec
 from gtta.core.task import Task
 from gtta.core.types import Array
 from gtta.models.adapter import Adapter, adapt, select_output
 
 
 class ModelEnsemble:
-    def __init__(self, models: Sequence[Any], select: str | int | None, stated: Objective) -> None:
+    def __init__(
+        self, models: Sequence[object], select: str | int | None, stated: Objective
+    ) -> None:
         """`stated` is what the user said of their objective, which overrides what they say."""
         members = [adapt(model).with_objective(stated) for model in models]
         self.originals, self.members, self.select, self.stated = models, members, select, stated
         objective = Objective.common([m.output_spec.objective for m in members]).updated(stated)
         common = InputSpec.common([member.input_spec for member in members])
         self.input_spec = replace(common, objective=objective)
-        self.output_specs: list[OutputSpec] = [
-            replace(m.output_spec, objective=objective) for m in members
-        ]
+        self.output_specs = [replace(m.output_spec, objective=objective) for m in members]
 
     @classmethod
-    def of(cls, model: Any, select: str | int | None, stated: Objective | None = None) -> Self:
+    def of(cls, model: object, select: str | int | None, stated: Objective | None = None) -> Self:
         models = model if isinstance(model, list | tuple) else [model]
         if not models:
             raise ValueError("The list of models is empty.")
@@ -41,11 +41,11 @@ class ModelEnsemble:
     def only(self, member: int) -> Self:
         return type(self)([self.members[member]], self.select, self.stated)
 
-    def of_others(self, models: Any) -> Self:
+    def of_others(self, models: object) -> Self:
         """Other models of the same kind, such as fold models or a student."""
         return self.of(models, self.select, self.stated)
 
-    def results(self, batch: Batch, candidates: Array) -> list[Any]:
+    def results(self, batch: Batch, candidates: Array) -> list[Array]:
         """What each model returns for the candidates."""
         last = self.members[-1]
         # A model may write into its input, which the next one must not see.
@@ -58,7 +58,7 @@ class ModelEnsemble:
                 for one in self.members
             ]
 
-    def _call(self, member: Adapter, X: Any, count: int) -> Any:
+    def _call(self, member: Adapter, X: object, count: int) -> Array:
         result = select_output(member(X), self.select, count)
         if np.shape(result)[:1] != (count,):
             raise ValueError(
@@ -70,7 +70,7 @@ class ModelEnsemble:
     def plain_results(self, batch: Batch) -> list[np.ndarray]:
         """Each model's result as it came, or a sample of its pixels."""
         results = on_host(self.results(batch, batch.copied(batch.values[None])))
-        samples = [batch.condense(result[None])[0].copy() for result in results]
+        samples = [to_numpy(batch.condense(result[None]))[0].copy() for result in results]
         for result, sample in zip(results, samples, strict=True):
             if result.dtype.kind in "iu" and sample.shape != result.shape:
                 labels = np.unique(result)[: sample.size]  # a sample could miss a rare one
@@ -78,7 +78,7 @@ class ModelEnsemble:
         return samples
 
     def responder(self, task: Task) -> Respond:
-        readers = [task.output_reader(output_spec) for output_spec in self.output_specs]
+        readers = [task.output_reader(spec) for spec in self.output_specs]
 
         def respond(batch: Batch, candidates: Array) -> Array:
             results = zip(readers, self.results(batch, candidates), strict=True)

@@ -11,15 +11,23 @@ from gtta.core.errors import require
 
 
 class Loader(ABC):
-    """Opens the models that some specs name."""
+    """Opens one kind of model for `load_model`, and so for the command line's `--model`.
+
+    A subclass implements `accepts` and `load`, and is registered with `gtta.register`. The
+    loader registered last is asked first. `FileLoader` and `HubLoader` cover the usual cases.
+
+    Attributes:
+        takes_gpu: Whether `load` applies `weights` and `device` itself. If not, `load_model`
+            applies them to a torch module that it returns.
+    """
 
     registers_as: ClassVar[str] = "loader"
-    # Whether it loads a network, to which it applies `weights` and `device` itself.
     takes_gpu: ClassVar[bool] = True
 
     @classmethod
     @abstractmethod
-    def accepts(cls, spec: str) -> bool: ...
+    def accepts(cls, spec: str) -> bool:
+        """Whether this loader opens `spec`, the first argument of `load_model`."""
 
     @classmethod
     @abstractmethod
@@ -30,14 +38,22 @@ class Loader(ABC):
 
 
 class FileLoader(Loader):
-    """For files that are known by their `suffixes`."""
+    """A loader of files that are known by their suffix.
+
+    A subclass sets `suffixes` and implements `read`. A missing file is reported for it, and an
+    error in `read` becomes a `ValueError` that names the file.
+
+    Attributes:
+        suffixes: In lower case and with the dot, such as `(".onnx",)`.
+    """
 
     takes_gpu = False
     suffixes: ClassVar[tuple[str, ...]]
 
     @staticmethod
     @abstractmethod
-    def read(path: str, device: str | None) -> object: ...
+    def read(path: str, device: str | None) -> object:
+        """The model in the file, or its adapter. `device` is None unless the user named one."""
 
     @classmethod
     def accepts(cls, spec: str) -> bool:
@@ -54,17 +70,25 @@ class FileLoader(Loader):
 
 
 class HubLoader(Loader):
-    """For specs of the form `prefix:NAME`."""
+    """A loader for specs of the form `prefix:NAME`.
+
+    A subclass sets `prefix` and implements `from_hub`. To share the prefix "hf" with other
+    loaders, extend `accepts` so that it also checks the architecture in `config(spec)`.
+
+    Attributes:
+        prefix: What comes before the colon.
+    """
 
     prefix: ClassVar[str]
 
     @staticmethod
     @abstractmethod
-    def from_hub(name: str, weights: str | None, device: str | None) -> object: ...
+    def from_hub(name: str, weights: str | None, device: str | None) -> object:
+        """The model called `name`, or its adapter, with any safetensors `weights`, on `device`."""
 
     @staticmethod
     def config(spec: str) -> Any:
-        """That of a transformers model, by which several loaders can share the prefix `hf`."""
+        """The transformers configuration of the model that `hf:NAME` names."""
         library = require("transformers", "transformers")
         with explaining(spec):
             return library.AutoConfig.from_pretrained(spec.partition(":")[2])

@@ -10,28 +10,49 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from gtta.core.types import FilePath
 from gtta.models.loader import Loader, explaining
 from gtta.models.torch import TorchModule
 from gtta.registry import LOADERS
 
 
 def load_model(
-    spec: str | os.PathLike[str],
-    weights: str | os.PathLike[str] | None = None,
+    spec: FilePath,
+    weights: FilePath | None = None,
     *,
     device: str | None = None,
     network: str | None = None,
 ) -> Any:
-    """Load `timm:NAME`, `hf:NAME_OR_FOLDER`, `FILE.onnx`, `FILE.skops`, `FILE.joblib`,
-    `module:attribute`, a booster's own file, or a counter's file or folder.
+    """Load a model from a file, a hub or a Python module, as the command line's `--model` does.
 
-    A `.joblib` file and a module both run code as they load, so name only those that you trust.
+    A `.joblib` or `.pkl` file and a module all run code as they load, so name only those that you
+    trust.
 
     Args:
+        spec: `timm:NAME`, `hf:NAME_OR_FOLDER`, `FILE.onnx`, `FILE.skops`, `FILE.joblib`,
+            `module:attribute`, a booster's own file (`.txt` for LightGBM, `.json` or `.ubj` for
+            XGBoost, `.cbm` for CatBoost), a counter's file or folder, or whatever a plug-in's
+            loader accepts.
         weights: A safetensors file for a torch module, or for a function that builds one.
         device: Where the model runs. By default, one from timm, transformers or ONNX takes a GPU
             if there is one, and a module of your own stays where it is.
         network: For a counter that was trained with a network of your own, the spec of that.
+
+    Returns:
+        A model to pass to `GTTA`. One from timm or transformers comes with its preprocessing.
+
+    Raises:
+        FileNotFoundError: If the model's file or `weights` does not exist.
+        ValueError: If `spec` names no model, or the model cannot be read.
+        PermissionError: If a skops file names a type that could run code.
+        ImportError: If the library that reads this kind of model is not installed.
+
+    Examples:
+        >>> import joblib
+        >>> from sklearn.linear_model import LinearRegression
+        >>> _ = joblib.dump(LinearRegression().fit([[0], [1]], [1, 3]), "model.joblib")
+        >>> gtta.load_model("model.joblib").predict([[2]]).round(2)
+        array([5.])
     """
     spec, weights = os.fspath(spec), os.fspath(weights) if weights else None
     if weights and not Path(weights).is_file():
@@ -62,7 +83,7 @@ def load_network(spec: str) -> Any:
     return found if hasattr(found, "model") or TorchModule.accepts(found) else found()
 
 
-def _import(module: str, attribute: str) -> Any:
+def _import(module: str, attribute: str) -> object:
     folder = str(Path.cwd())  # an installed command does not look here by itself
     if folder not in sys.path:
         sys.path.append(folder)
@@ -91,7 +112,7 @@ class ModelSpecs:
     device: str | None = None
     network: str | None = None
 
-    def load(self) -> list[Any]:
+    def load(self) -> list[object]:
         options = {"device": self.device, "network": self.network}
         return [load_model(spec, self.weights, **options) for spec in self.specs]
 

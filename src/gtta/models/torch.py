@@ -6,27 +6,31 @@ from contextlib import contextmanager
 from copy import copy, deepcopy
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gtta.core.arrays import in_fixed_batches, is_tensor
 from gtta.core.specs import InputSpec
+from gtta.core.types import Array
 from gtta.models.adapter import Adapter, Save, comes_from
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
 
 _NO_OP = SimpleNamespace(arguments=())
 _lock = threading.Lock()
-_borrowed: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running calls, and its own mode
+_in_use: dict[int, tuple[int, bool]] = {}  # by a layer's id: its running calls, and its own mode
 
 
 @contextmanager
-def evaluating(module: Any) -> Iterator[None]:
+def evaluating(module: "nn.Module") -> Iterator[None]:
     """Eval mode for as long as any thread needs it. Then each layer gets its own mode back."""
     layers = _with_modes(module)
     with _lock:
         for layer in layers:
-            calls, mode = _borrowed.get(id(layer), (0, layer.training))
-            _borrowed[id(layer)] = (calls + 1, mode)
+            calls, mode = _in_use.get(id(layer), (0, layer.training))
+            _in_use[id(layer)] = (calls + 1, mode)
             if mode:  # not by `eval()`, which an exported module refuses
                 layer.training = False
     try:
@@ -34,23 +38,23 @@ def evaluating(module: Any) -> Iterator[None]:
     finally:
         with _lock:
             for layer in layers:
-                calls, mode = _borrowed.pop(id(layer))
+                calls, mode = _in_use.pop(id(layer))
                 if calls > 1:
-                    _borrowed[id(layer)] = (calls - 1, mode)
+                    _in_use[id(layer)] = (calls - 1, mode)
                 elif mode:
                     layer.training = True
 
 
-def _is_program(model: Any) -> bool:
+def _is_program(model: object) -> bool:
     return type(model).__name__ == "ExportedProgram"
 
 
-def _with_modes(module: Any) -> list[Any]:
+def _with_modes(module: "nn.Module") -> "list[nn.Module]":
     """A frozen layer has none."""
     return [layer for layer in module.modules() if hasattr(layer, "training")]
 
 
-def _frozen_weights(module: Any) -> Iterator[Any]:
+def _frozen_weights(module: Any) -> "Iterator[Tensor]":
     """Freezing turns them into constants of the graph."""
     for layer in module.modules():
         if not hasattr(layer, "training"):
@@ -58,7 +62,7 @@ def _frozen_weights(module: Any) -> Iterator[Any]:
             yield from (x for x in values if is_tensor(x) and x.ndim)
 
 
-def _example_input(module: Any) -> Any:
+def _example_input(module: "nn.Module") -> "Tensor | None":
     """Of a module from `torch.export`: a tensor with the shape and type that its graph takes."""
     import torch
 
@@ -74,7 +78,7 @@ def _example_input(module: Any) -> Any:
     return next((x.meta.get("val") for x in module.graph.nodes if x.op == "placeholder"), None)
 
 
-def save_weights(module: Any, path: str) -> None:
+def save_weights(module: "nn.Module", path: str) -> None:
     import torch
     from safetensors.torch import save_model
 
@@ -85,7 +89,7 @@ class TorchModule(Adapter):
     learning = False
 
     @staticmethod
-    def accepts(model: Any) -> bool:
+    def accepts(model: object) -> bool:
         return comes_from(model, "torch") and (hasattr(model, "modules") or _is_program(model))
 
     def __init__(self, model: Any) -> None:
@@ -124,29 +128,29 @@ class TorchModule(Adapter):
                 yield
 
     @staticmethod
-    def formats(model: Any) -> dict[str, Save]:
+    def formats(model: object) -> dict[str, Save]:
         return {".safetensors": save_weights}
 
     @property
     def learns(self) -> bool:
         return any(x.is_floating_point() for x in self.model.parameters())
 
-    def learner(self) -> Any:
+    def learner(self) -> Self:
         other = copy(self)
         other.model, other.learning = deepcopy(self.model), True
         other.input_spec = replace(self.input_spec, place=self.input_spec.place and other.place)
         for layer in _with_modes(other.model):
             layer.training = False
             if hasattr(layer, "bidirectional"):  # cuDNN has no gradient of an RNN in eval mode
-                layer.training, layer.dropout = True, 0.0
-        if self._weight().itemsize < 4:  # whose steps would be rounded away
+                layer.training, layer.dropout = True, 0.0  # type: ignore[assignment]
+        if self._weight().itemsize < 4:  # half precision would round the steps away
             other.model.float()
         if not any(x.requires_grad for x in other.model.parameters()):
             for x in other.model.parameters():
                 x.requires_grad_(x.is_floating_point())
         return other
 
-    def export_student(self, learner: Any) -> Any:
+    def export_student(self, learner: Self) -> Any:
         """With the precision, modes and frozen layers of the original."""
         student = deepcopy(self.model)
         student.load_state_dict(learner.model.state_dict())
@@ -163,7 +167,7 @@ class TorchModule(Adapter):
     def _weight(self) -> Any:
         return next((p for p in self.model.parameters() if p.is_floating_point()), self._frozen)
 
-    def to_tensor(self, X: Any) -> Any:
+    def to_tensor(self, X: Array) -> "Tensor":
         """`X` on the module's device, in its precision. Indices and pixels stay whole numbers."""
         import torch
 

@@ -5,20 +5,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gtta.files.atomic import writing
 
-Losses = Callable[[int, np.random.Generator], Iterable[Any]]  # the parts of one step's loss
+if TYPE_CHECKING:
+    from torch import Tensor, nn, optim
+
+Losses = Callable[[int, np.random.Generator], Iterable["Tensor"]]  # the parts of one step's loss
 _LEAST_SIZE = 0.03  # of weights, so that those near zero can move too
-_WARM_UP = 0.1
-SAVE_EVERY = 60.0  # seconds
+_WARM_UP = 0.1  # the share of the steps in which the rate rises, before it falls to zero
+SAVE_EVERY = 60.0  # seconds between checkpoints
 
 
 def train(
-    network: Any,
+    network: "nn.Module",
     steps: int,
     losses: Losses,
     rate: float,
@@ -42,15 +45,13 @@ def train(
         for step in range(start, steps):
             rng, share = np.random.default_rng([seed, step]), (step + 0.5) / steps
             own_seed = int(rng.integers(2**62))
-            for source in (
-                torch.default_generator,
-                *(torch.cuda.default_generators[n] for n in devices),
-            ):
-                source.manual_seed(own_seed)
+            torch.default_generator.manual_seed(own_seed)
+            for device in devices:
+                torch.cuda.default_generators[device].manual_seed(own_seed)
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
             for loss in losses(step, rng):
-                loss.backward()
+                loss.backward()  # type: ignore[no-untyped-call]
             if not torch.nn.utils.clip_grad_norm_(network.parameters(), 5.0).isfinite():
                 raise ValueError(f"Training gave NaN or infinity in step {step}.")
             optimiser.step()
@@ -61,7 +62,7 @@ def train(
                 saved = time.monotonic()
 
 
-def _save(path: Path, done: int, network: Any, optimiser: Any) -> None:
+def _save(path: Path, done: int, network: "nn.Module", optimiser: "optim.Optimizer") -> None:
     from safetensors.torch import save_file
 
     tensors = {f"network/{name}": x for name, x in network.state_dict().items()}
@@ -72,10 +73,10 @@ def _save(path: Path, done: int, network: Any, optimiser: Any) -> None:
         save_file(copies, partial, {"steps": str(done)})
 
 
-def _resume(path: Path, network: Any, optimiser: Any) -> int:
+def _resume(path: Path, network: "nn.Module", optimiser: "optim.Optimizer") -> int:
     from safetensors import safe_open
 
-    states: dict[str, dict[str, Any]] = defaultdict(dict)
+    states: dict[str, dict[str, Tensor]] = defaultdict(dict)
     with safe_open(path, framework="pt") as file:
         for key in file.keys():  # noqa: SIM118
             whose, _, name = key.partition("/")
@@ -89,7 +90,7 @@ def _resume(path: Path, network: Any, optimiser: Any) -> int:
     return done
 
 
-def renew_batch_norm(network: Any, run: Callable[[], Any]) -> bool:
+def renew_batch_norm(network: "nn.Module", run: Callable[[], object]) -> bool:
     """Measure the statistics anew, on the inputs that `run` feeds. False if there are none."""
     import torch
 
@@ -109,7 +110,7 @@ def renew_batch_norm(network: Any, run: Callable[[], Any]) -> bool:
 
 
 @contextmanager
-def with_buffers_of(network: Any, other: Any) -> Iterator[None]:
+def with_buffers_of(network: "nn.Module", other: "nn.Module") -> Iterator[None]:
     """For a while, the network has the other's batch-norm statistics."""
     import torch
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from os.path import commonprefix
-from typing import Any
 
 import pandas as pd
 
@@ -20,11 +19,7 @@ def describe_columns(
 ) -> list[Column]:
     names, markers = list(frame.columns), input_spec.objective.markers()
     everywhere, monotone = markers.pop(None, None), set(input_spec.objective.monotone or ())
-    for keyword, listed in (
-        ("keep", keep),
-        ("monotone", monotone),
-        ("missing", markers),
-    ):
+    for keyword, listed in (("keep", keep), ("monotone", monotone), ("missing", markers)):
         for name in listed:
             if name not in names and name not in range(len(names)):
                 raise ValueError(
@@ -45,24 +40,21 @@ def describe_columns(
         marker = next((markers[key] for key in keys & markers.keys()), everywhere)
         by_codes = any(levels[key] is None for key in keys & levels.keys())
         column = describe_column(name, series, reason, marker, by_codes)
-        if (
-            column.kind == "category"
-            and place not in input_spec.categorical
-            and input_spec.unplaced_levels
-        ):
+        is_undeclared = column.kind == "category" and place not in input_spec.categorical
+        if is_undeclared and input_spec.unplaced_levels:
             column = replace(column, ordered=True)  # which is why the model reads it as a number
         columns.append(column)
     return columns
 
 
-def _placed_levels(frame: pd.DataFrame, input_spec: TableSpec) -> dict[Hashable, list[Any]]:
+def _placed_levels(frame: pd.DataFrame, input_spec: TableSpec) -> dict[Hashable, list[Hashable]]:
     """Which column each list of levels is of, where the model has them only in order."""
     lists = input_spec.unplaced_levels
     places = [place for place, dtype in enumerate(frame.dtypes) if dtype.name == "category"]
     if not lists or len(places) == len(lists):
         return dict(zip(places, lists, strict=False))
 
-    def fit(place: int, levels: list[Any]) -> float:
+    def fit(place: int, levels: list[Hashable]) -> float:
         series = frame.iloc[:, place].dropna()
         is_text = not pd.api.types.is_numeric_dtype(series)
         known = series.head(1000).isin(levels).mean() if len(series) else 0

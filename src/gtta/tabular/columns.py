@@ -17,11 +17,11 @@ _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|uuid|zip|zipcode|postcode)$)|[a-z](I
 
 @dataclass(frozen=True)
 class Column:
-    name: Any  # a string, or a position where the table has no names
+    name: Hashable  # a string, or a position where the table has no names
     kind: str  # number, integer, boolean, text, category or date
     left_alone: str | None  # why it takes no noise
-    typical: list[Any]  # a few made-up or common values, for the probe
-    levels: list[Any] | None = None  # of a category
+    typical: Sequence[Hashable]  # a few made-up or common values, for the probe
+    levels: Sequence[Hashable] | None = None  # of a category
     ordered: bool = False
     floor: float | None = None  # noise stays at or above it
     whole: tuple[float, float] | None = None  # the range, where the model needs whole numbers
@@ -105,7 +105,7 @@ def is_whole(values: np.ndarray) -> bool:
     return bool(np.all((values == np.rint(values)) | np.isnan(values)))
 
 
-def plain_values(values: Any) -> list[Any]:
+def plain_values(values: pd.Index) -> list[Hashable]:
     """Values that JSON can hold."""
     return [v if isinstance(v, str | int | float) else str(v) for v in values.tolist()]
 

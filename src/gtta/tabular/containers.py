@@ -3,13 +3,20 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
 from gtta.core.arrays import is_tensor, to_numpy
+from gtta.core.types import Inputs
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+Table: TypeAlias = "np.ndarray | pd.DataFrame | pl.DataFrame"
 
 
 class Container(ABC):
@@ -17,28 +24,28 @@ class Container(ABC):
     named: ClassVar[bool] = False  # whether its columns have names
 
     @abstractmethod
-    def to_pandas(self, table: Any) -> pd.DataFrame: ...
+    def to_pandas(self, table: Table) -> pd.DataFrame: ...
 
     @abstractmethod
-    def from_pandas(self, frame: pd.DataFrame) -> Any: ...
+    def from_pandas(self, frame: pd.DataFrame) -> Table: ...
 
-    def labels(self, table: Any) -> list[Hashable]:
-        return list(table.columns) if self.named else list(range(table.shape[1]))
+    def labels(self, table: Table) -> list[Hashable]:
+        return list(getattr(table, "columns", range(table.shape[1])))
 
-    def select(self, table: Any, columns: Sequence[int]) -> Any:
+    def select(self, table: Table, columns: Sequence[int]) -> Table:
         return table[:, list(columns)]
 
-    def take(self, table: Any, rows: np.ndarray | slice) -> Any:
+    def take(self, table: Table, rows: np.ndarray | slice) -> Table:
         return table[rows]
 
     @abstractmethod
-    def numbers(self, table: Any, columns: np.ndarray) -> np.ndarray:
+    def numbers(self, table: Table, columns: np.ndarray) -> np.ndarray:
         """The given columns as float64, with NaN for gaps."""
 
     @abstractmethod
     def rebuild(
-        self, table: Any, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
-    ) -> Any:
+        self, table: Table, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
+    ) -> Table:
         """`table`, repeated to the length of `numbers`, which replace the given columns.
 
         Columns marked in `whole` keep their integer type.
@@ -48,21 +55,21 @@ class Container(ABC):
 class Arrays(Container):
     name = "array"
 
-    def to_pandas(self, table: Any) -> pd.DataFrame:
+    def to_pandas(self, table: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(table, copy=False).infer_objects()
 
-    def from_pandas(self, frame: pd.DataFrame) -> Any:
+    def from_pandas(self, frame: pd.DataFrame) -> np.ndarray:
         array = frame.to_numpy()
         if array.dtype == object and all(map(pd.api.types.is_numeric_dtype, frame.dtypes)):
             return frame.to_numpy(np.float64, na_value=np.nan)
         return array
 
-    def numbers(self, table: Any, columns: np.ndarray) -> np.ndarray:
+    def numbers(self, table: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return table.take(columns, axis=1).astype(np.float64, copy=False)
 
     def rebuild(
-        self, table: Any, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
-    ) -> Any:
+        self, table: np.ndarray, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
+    ) -> np.ndarray:
         dtype = table.dtype if table.dtype.kind not in "iub" or whole.all() else np.float64
         if len(columns) == table.shape[1]:
             return numbers.astype(dtype, copy=False)
@@ -95,28 +102,28 @@ class PandasFrames(Container):
     name = "pandas"
     named = True
 
-    def to_pandas(self, table: Any) -> pd.DataFrame:
+    def to_pandas(self, table: pd.DataFrame) -> pd.DataFrame:
         return table
 
-    def from_pandas(self, frame: pd.DataFrame) -> Any:
+    def from_pandas(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame
 
-    def labels(self, table: Any) -> list[Hashable]:
+    def labels(self, table: pd.DataFrame) -> list[Hashable]:
         return table.columns.tolist()
 
-    def select(self, table: Any, columns: Sequence[int]) -> Any:
+    def select(self, table: pd.DataFrame, columns: Sequence[int]) -> pd.DataFrame:
         return table.take(columns, axis=1)
 
-    def take(self, table: Any, rows: np.ndarray | slice) -> Any:
+    def take(self, table: pd.DataFrame, rows: np.ndarray | slice) -> pd.DataFrame:
         return table.iloc[rows]
 
-    def numbers(self, table: Any, columns: np.ndarray) -> np.ndarray:
+    def numbers(self, table: pd.DataFrame, columns: np.ndarray) -> np.ndarray:
         chosen = table if len(columns) == table.shape[1] else table.take(columns, axis=1)
         return np.ascontiguousarray(chosen.to_numpy(np.float64, na_value=np.nan))
 
     def rebuild(
-        self, table: Any, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
-    ) -> Any:
+        self, table: pd.DataFrame, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
+    ) -> pd.DataFrame:
         if len(columns) == table.shape[1] and not whole.any():
             return pd.DataFrame(numbers, columns=table.columns, copy=False)
         changed = pd.DataFrame(numbers, columns=table.columns[columns], copy=False)
@@ -133,22 +140,22 @@ class PolarsFrames(Container):
     name = "polars"
     named = True
 
-    def to_pandas(self, table: Any) -> pd.DataFrame:
+    def to_pandas(self, table: "pl.DataFrame") -> pd.DataFrame:
         return table.to_pandas()
 
-    def from_pandas(self, frame: pd.DataFrame) -> Any:
+    def from_pandas(self, frame: pd.DataFrame) -> "pl.DataFrame":
         import polars
 
         return polars.from_pandas(frame)
 
-    def numbers(self, table: Any, columns: np.ndarray) -> np.ndarray:
+    def numbers(self, table: "pl.DataFrame", columns: np.ndarray) -> np.ndarray:
         if not len(columns):
             return np.empty((len(table), 0))
-        return self.select(table, columns.tolist()).cast(float).to_numpy(order="c")
+        return table[:, columns.tolist()].cast(float).to_numpy(order="c")
 
     def rebuild(
-        self, table: Any, columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
-    ) -> Any:
+        self, table: "pl.DataFrame", columns: np.ndarray, numbers: np.ndarray, whole: np.ndarray
+    ) -> "pl.DataFrame":
         import polars
 
         changed = []
@@ -162,7 +169,7 @@ class PolarsFrames(Container):
 CONTAINERS = {c.name: c for c in (Arrays(), Vectors(), Tensors(), PandasFrames(), PolarsFrames())}
 
 
-def unpack(X: Any) -> tuple[Container, Any]:
+def unpack(X: Inputs) -> tuple[Container, Table]:
     """The container of the user's X, and X as a two-dimensional table that it can work on."""
     if isinstance(X, pd.DataFrame):
         return CONTAINERS["pandas"], X

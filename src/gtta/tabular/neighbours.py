@@ -4,8 +4,8 @@ import numpy as np
 
 from gtta.core.data import sample_rows
 
-COPIES, MOST_ROWS, MOST_CELLS = 12, 60_000, 2**25
-NEIGHBOURS, POOL = 100, 4000  # each row's, among so many
+COPIES, MOST_ROWS, MOST_CELLS = 12, 60_000, 2**25  # of each row at most; caps on all copies
+NEIGHBOURS, POOL = 100, 4000  # each row's nearest, sought in a sample of so many rows
 SWAP, NOISE = 0.4, 0.3  # the share of cells taken from a neighbour; of the gap between two
 
 
@@ -17,10 +17,7 @@ def with_copies(own: np.ndarray, columns: int, seed: int) -> np.ndarray:
     most = min(MOST_ROWS, MOST_CELLS // columns)
     if not own.size or len(own) < 2 or not (copies := min(COPIES, most // len(own))):
         return own[None].copy()
-    rng, values = (
-        np.random.default_rng(seed),
-        np.where(np.isfinite(own), own, np.nan),
-    )
+    rng, values = np.random.default_rng(seed), np.where(np.isfinite(own), own, np.nan)
     ranks = np.nan_to_num(rankdata(values, axis=0, nan_policy="omit") / len(own), nan=0.5)
     pool = sample_rows(len(own), POOL, seed)
     search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(pool))).fit(ranks[pool])

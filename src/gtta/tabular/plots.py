@@ -14,11 +14,11 @@ from gtta.stages.sweep import sweep
 from gtta.tabular.schema import TableSchema
 from gtta.tabular.views.columnwise import Feature
 
-_SIGMAS, _COPIES = (0.05, 0.1, 0.2, 0.4), (2, 4, 8, 16, 32)
+_SIGMAS, _COPIES = (0.05, 0.1, 0.2, 0.4), (2, 4, 8, 16, 32)  # the grid that is plotted
 
 
 def _sweeps(evidence: Evidence) -> Figure:
-    """The tutorial's: the plain row with so many noisy copies of each size."""
+    """The score of the plain row with so many noisy copies, for each size of noise."""
     assert evidence.metric
     known = evidence.planner, evidence.plan, evidence.data, evidence.y
     table = sweep(*known, Feature(), _COPIES, _SIGMAS, {"score": evidence.metric})
@@ -43,12 +43,13 @@ def _moved_rows(evidence: Evidence) -> Figure:
         np.array([evidence.shown(r, view) for r in rows]) for view in [Plain(), *chosen]
     )
     known = np.ma.masked_invalid(own)
-    moves = np.abs(np.ma.masked_invalid(changed) - known).mean(axis=(0, 1)) / (
-        known.std(axis=0) + 1e-12
-    )
+    moves = np.abs(np.ma.masked_invalid(changed) - known).mean(axis=(0, 1))
+    moves = moves / (known.std(axis=0) + 1e-12)
     variety = [len(np.unique(column)) for column in own.T]
     x, y = np.resize(np.argsort(-moves.filled(0) * np.log(variety)), 2)
-    names = evidence.plan.schema.describe()["perturbed"]
+    schema = evidence.plan.schema
+    assert isinstance(schema, TableSchema)
+    names = [schema.names[place] for place in schema.noisy]
     figure, axes = chart(f"column {names[x]}"[:40], f"column {names[y]}"[:40])
     for moved in changed:
         axes.plot(

@@ -1,9 +1,8 @@
 """Feeds table files to `GTTA`, with each column in the type that the model or the plan expects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,8 +25,8 @@ from gtta.report.summary import Report
 from gtta.tabular.schema import TableSchema
 from gtta.tabular.spec import TableSpec
 
-_SAMPLE_CELLS, _SAMPLE_ROWS = 2**23, 100_000
-_SHARD_ROWS = (1024, 32_768)
+_SAMPLE_CELLS, _SAMPLE_ROWS = 2**23, 100_000  # the most that is read to fit or tune on
+_SHARD_ROWS = (1024, 32_768)  # of a job's shards: at first, and at most
 
 
 @dataclass(frozen=True)
@@ -62,18 +61,11 @@ class TableReader(Reader):
                 "--labels, --masks and --annotations are not for tables. Use --target."
             )
         super().__init__(path, sources, ensemble)
-        self.spec, self.classes = (
-            TableSpec.of(ensemble.input_spec),
-            ensemble.output_specs[0].classes,
-        )
-        named = (
-            *sources.targets,
-            sources.groups,
-            sources.folds,
-            sources.sample_weight,
-            *sources.ids,
-        )
-        self.taken = [name for name in named if name]
+        self.spec = TableSpec.of(ensemble.input_spec)
+        self.classes = ensemble.output_specs[0].classes
+        extras = sources.groups, sources.folds, sources.sample_weight
+        self.taken = [name for name in (*sources.targets, *extras, *sources.ids) if name]
+        self._groups = _fields([sources.groups], "verbatim")
         self._weights = _fields([sources.sample_weight], "number")
 
     @staticmethod
@@ -95,11 +87,8 @@ class TableReader(Reader):
 
     def _extras(self, tta: GTTA, file: TableFile) -> list[list[Field]]:
         """The columns of the labels, groups, folds and weights. A misspelt name fails here."""
-        groups, folds = (
-            _fields([self.sources.groups], "verbatim"),
-            _fields([self.sources.folds], None),
-        )
-        extras = [self._labels(tta), groups, folds, self._weights]
+        folds = _fields([self.sources.folds], None)
+        extras = [self._labels(tta), self._groups, folds, self._weights]
         for field in (field for group in extras for field in group):
             file.place(field.name)
         return extras
@@ -123,26 +112,20 @@ class TableReader(Reader):
 
     def evaluate(self, tta: GTTA, metric: str | None) -> Report:
         file = self._open(self.path, _schema(tta).names)
-        fields = (
-            self._planned(tta, file),
-            self._needed_labels(tta),
-            _fields([self.sources.groups], "verbatim"),
-            self._weights,
-        )
-        parts = ((X, *map(values, others)) for X, *others in _tracked(file, *fields))
+        features = self._planned(tta, file)
+        if not self.sources.targets:
+            raise ValueError(self.needs_labels)
+        fields = features, self._labels(tta), self._groups, self._weights
+        parts = ((X, values(y), values(g), values(w)) for X, y, g, w in _tracked(file, *fields))
         return tta.evaluate_parts(parts, metric=metric)
 
-    def _open(self, path: Path, columns: Sequence[Any]) -> TableFile:
+    def _open(self, path: Path, columns: Sequence[Hashable]) -> TableFile:
         expected, sources = [*columns, *self.taken], self.sources
         return TableFile(path, expected, sources.decimal, sources.sheet, self.left_out)
 
-    def _known_levels(self, name: Any, place: int) -> Sequence[Any]:
-        input_spec = self.spec
-        known = (
-            source.get(key)
-            for source in (input_spec.text, input_spec.levels)
-            for key in (name, place)
-        )
+    def _known_levels(self, name: Hashable, place: int) -> Sequence[Hashable]:
+        sources = self.spec.text, self.spec.levels
+        known = (source.get(key) for source in sources for key in (name, place))
         return next(filter(None, known), ())
 
     def _unplanned(self, file: TableFile) -> list[Field]:
@@ -157,7 +140,7 @@ class TableReader(Reader):
 
     def _planned(self, tta: GTTA, file: TableFile) -> list[Field]:
         schema = _schema(tta)
-        names: Sequence[Any] = schema.names
+        names: Sequence[Hashable] = schema.names
         if not any(isinstance(name, str) for name in names) and not all(map(file.has, names)):
             names = file.others(self.taken)
             if len(names) != len(schema.columns):
@@ -173,11 +156,6 @@ class TableReader(Reader):
             )
             fields.append(Field(name, kind, levels))
         return fields
-
-    def _needed_labels(self, tta: GTTA) -> list[Field]:
-        if not self.sources.targets:
-            raise ValueError(self.needs_labels)
-        return self._labels(tta)
 
     def _labels(self, tta: GTTA) -> list[Field]:
         task = tta.plan_.task if hasattr(tta, "plan_") else tta.task
@@ -198,7 +176,7 @@ def _fields(names: Sequence[str | None], kind: str | None) -> list[Field]:
     return [Field(name, kind) for name in names if name]
 
 
-def _has_text(levels: Sequence[Any]) -> bool:
+def _has_text(levels: Sequence[Hashable]) -> bool:
     return any(isinstance(level, str) for level in levels)
 
 

@@ -1,4 +1,4 @@
-"""Tables: the columns that take noise become a float64 matrix, and the others ride along."""
+"""Tables: the columns that take noise become a float64 matrix, and the others stay as they are."""
 
 from collections.abc import Hashable, Iterator
 from dataclasses import asdict, dataclass, replace
@@ -18,12 +18,12 @@ from gtta.core.specs import InputSpec
 from gtta.core.types import Array, Inputs
 from gtta.tabular.column_roles import MONOTONE, describe_columns, with_likely_text
 from gtta.tabular.columns import Column, find_columns, is_whole, plain_values
-from gtta.tabular.containers import CONTAINERS, Container, unpack
+from gtta.tabular.containers import CONTAINERS, Container, Table, unpack
 from gtta.tabular.neighbours import with_copies
 from gtta.tabular.spec import TableSpec
-from gtta.tabular.whole_numbers import adapt_to_model
+from gtta.tabular.whole_numbers import Change, Columns, adapt_to_model
 
-_PROBE_ROWS = 32
+_PROBE_ROWS = 32  # made-up rows, by whose outputs a saved plan recognises its model
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class TableSchema(Schema):
             except Exception as second:
                 raise error if is_refusal(second) else second from None
 
-    def _adapted(self, frame: pd.DataFrame, sample: Any, input_spec: InputSpec, call: Call) -> Self:
+    def _adapted(
+        self, frame: pd.DataFrame, sample: Table, input_spec: InputSpec, call: Call
+    ) -> Self:
         """The schema, changed for what the model turns out to accept."""
         numbers = self.without_markers(CONTAINERS["pandas"].numbers(frame, self.noisy))
         whole = {
@@ -73,7 +75,7 @@ class TableSchema(Schema):
             if is_whole(values)
         }
 
-        def attempt(columns: tuple[Column, ...], place: list[int], change: Any) -> list[np.ndarray]:
+        def attempt(columns: Columns, place: list[int], change: Change) -> list[np.ndarray]:
             schema = replace(self, columns=columns)
             rows = schema._rows(*unpack(sample))
             chosen = np.searchsorted(schema.noisy, place)
@@ -134,7 +136,7 @@ class TableSchema(Schema):
         rows.labels = labels
         return rows
 
-    def _rows(self, given: Container, table: Any) -> "Rows":
+    def _rows(self, given: Container, table: Table) -> "Rows":
         container = CONTAINERS[self.container]
         by_name = given.named and any(isinstance(name, str) for name in self.names)
         _check_size(given, table, None if by_name else len(self.names))
@@ -200,7 +202,7 @@ class TableSchema(Schema):
         for place, column in enumerate(self.columns):
             typical = column.typical or ["?" if column.kind in ("text", "category") else np.nan]
             picks = (rows * (2 * place + 3) * 2654435761 + place) % 1009 % len(typical)
-            values = pd.Series([typical[pick] for pick in picks])
+            values = pd.Series([typical[pick] for pick in picks.tolist()])
             if column.kind == "date":
                 values = pd.to_datetime(values)
             elif column.kind == "integer" and column.typical:
@@ -230,20 +232,22 @@ class TableSchema(Schema):
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         columns = tuple(Column(**column) for column in saved["columns"])
-        return cls(
-            saved["container"], columns, saved["single_precision"], saved.get("device", "cpu")
-        )
+        device = saved.get("device", "cpu")
+        return cls(saved["container"], columns, saved["single_precision"], device)
 
 
 class Rows(Batch, Data):
+    values: np.ndarray
     free_candidates = 64
     shard_sizes = (8192, 65_536)
 
-    def __init__(self, schema: TableSchema, table: Any, values: np.ndarray, positions: np.ndarray):
+    def __init__(
+        self, schema: TableSchema, table: Table, values: np.ndarray, positions: np.ndarray
+    ):
         super().__init__(values)
         self.schema, self.table, self.positions = schema, table, positions
         self.container = CONTAINERS[schema.container]
-        self.batch_size = int(np.clip(2**20 // len(schema.columns), 64, 2**15))
+        self.batch_size = int(np.clip(2**20 // len(schema.columns), 64, 2**15))  # about 2**20 cells
 
     def take(self, rows: np.ndarray | slice) -> Self:
         table = self.container.take(self.table, rows)
@@ -264,9 +268,8 @@ class Rows(Batch, Data):
         candidates = with_copies(rows.values, len(self.schema.columns), seed)
         if len(candidates) == 1:
             return rows
-        return self.schema.open(
-            rows._table_of(rows.constrain(candidates, bounded=True)), InputSpec()
-        )
+        table = rows._table_of(rows.constrain(candidates, bounded=True))
+        return self.schema.open(table, InputSpec())
 
     def joined(self, other: Self) -> "Rows":
         if not self.container.named:
@@ -274,7 +277,7 @@ class Rows(Batch, Data):
         frames = [self.container.to_pandas(rows.table) for rows in (self, other)]
         return self.schema._rows(CONTAINERS["pandas"], pd.concat(frames, ignore_index=True))
 
-    def as_model_takes(self, rows: np.ndarray) -> Any:
+    def as_model_takes(self, rows: np.ndarray) -> Table:
         chosen = self.take(rows)
         return chosen._table_of(chosen.values[None])
 
@@ -293,8 +296,8 @@ class Rows(Batch, Data):
             total = total * np.uint64(1_000_003) ^ pd.util.hash_array(values)
         return total
 
-    def constrain(self, candidates: np.ndarray, bounded: bool) -> np.ndarray:
-        floor, whole, (low, high) = self.schema.bounds
+    def constrain(self, candidates: Array, bounded: bool) -> np.ndarray:
+        candidates, (floor, whole, (low, high)) = np.asarray(candidates), self.schema.bounds
         if bounded and np.isfinite(floor).any():
             lowest = self.memo("floor", lambda: np.minimum(self.values, floor))
             np.maximum(candidates, lowest, out=candidates)
@@ -306,19 +309,18 @@ class Rows(Batch, Data):
             np.copyto(candidates, self.values, where=self.schema.marked(candidates))
         gaps = self.memo("gaps", lambda: np.nonzero(~np.isfinite(self.values)))
         if len(gaps[0]):
-            candidates[:, *gaps] = self.values[gaps]
+            candidates[:, gaps[0], gaps[1]] = self.values[gaps]
         return candidates
 
-    def call_model(self, model: ModelCall, candidates: np.ndarray) -> Array:
-        table = self._table_of(candidates)
+    def call_model(self, model: ModelCall, candidates: Array) -> Array:
+        table = self._table_of(np.asarray(candidates))
         if is_tensor(table) and (device := present_device(self.schema.device)) != "cpu":
             lacks_doubles = device.startswith("mps") and table.dtype.itemsize == 8
-            table = (table.float() if lacks_doubles and table.is_floating_point() else table).to(
-                device
-            )
+            table = table.float() if lacks_doubles and table.is_floating_point() else table
+            table = table.to(device)
         return model(table, len(candidates) * len(self))
 
-    def _table_of(self, candidates: np.ndarray) -> Any:
+    def _table_of(self, candidates: np.ndarray) -> Table:
         (passes, rows, width), own = candidates.shape, self.values
         if self.schema.markers is not None:
             own = self.memo("own", lambda: self.container.numbers(self.table, self.schema.noisy))
@@ -332,7 +334,7 @@ class Rows(Batch, Data):
         return self.container.rebuild(self.table, self.schema.noisy, numbers, whole)
 
 
-def _check_size(given: Container, table: Any, width: int | None) -> None:
+def _check_size(given: Container, table: Table, width: int | None) -> None:
     if not len(table) or not table.shape[1]:
         raise ValueError(f"X is empty: it has shape {tuple(table.shape)}.")
     if table.shape[1] > limits.COLUMNS:
@@ -360,10 +362,7 @@ def _as_trained(frame: pd.DataFrame, named: bool, input_spec: TableSpec) -> pd.D
 
 
 def _container_for(given: Container, input_spec: TableSpec) -> str:
-    if (
-        input_spec.levels
-        or input_spec.unplaced_levels
-        or (input_spec.container == "frame" and not given.named)
-    ):
+    has_levels = input_spec.levels or input_spec.unplaced_levels
+    if has_levels or (input_spec.container == "frame" and not given.named):
         return "pandas"
     return "array" if input_spec.container == "array" and given.named else given.name

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 from gtta.core.specs import OTHER_COLUMNS, InputSpec
 
@@ -15,9 +15,9 @@ class TableSpec(InputSpec):
     categorical: frozenset[Hashable] = frozenset()
     text: Mapping[Hashable, list[str]] = field(default_factory=dict)  # the strings that it knows
     # Columns that must have the dtype "category", with their levels where the model knows them.
-    levels: Mapping[Hashable, list[Any] | None] = field(default_factory=dict)
+    levels: Mapping[Hashable, list[Hashable] | None] = field(default_factory=dict)
     # The same, where it knows the levels of each such column in turn, but not the columns.
-    unplaced_levels: Sequence[list[Any]] = ()
+    unplaced_levels: Sequence[list[Hashable]] = ()
 
     def merged(self, other: Self) -> Self:
         if self.columns != other.columns:

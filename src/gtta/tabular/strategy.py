@@ -1,4 +1,4 @@
-"""Tuning for tables. A pass is cheap, so many views are run on all inputs and then weighed."""
+"""Tuning for tables. A pass is cheap, so many views are run on all inputs and then weighted."""
 
 from dataclasses import replace
 

@@ -13,7 +13,7 @@ Change = Callable[[np.ndarray], np.ndarray]
 # Runs the model on a few rows, described by the columns, after a change at the given places.
 Attempt = Callable[[Columns, list[int], Change], list[np.ndarray]]
 
-_NUDGE = 0.01
+_NUDGE = 0.01  # a step so small that only a model that jumps at whole numbers responds much
 
 
 def adapt_to_model(columns: Columns, whole: dict[int, np.ndarray], attempt: Attempt) -> Columns:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from scipy.special import expit
@@ -10,6 +10,13 @@ from scipy.special import expit
 from gtta.core.objective import LOSSES, Objective
 from gtta.models.adapter import comes_from
 
+if TYPE_CHECKING:
+    import catboost
+    import lightgbm
+    import xgboost
+    from sklearn.base import BaseEstimator
+
+Model: TypeAlias = "BaseEstimator | lightgbm.Booster | xgboost.Booster | catboost.CatBoost"
 _LIGHTGBM = {
     **{"regression": "squared", "regression_l1": "absolute"},
     **{name: name for name in ("huber", "quantile", "poisson", "gamma", "tweedie")},
@@ -37,10 +44,10 @@ _CATBOOST = {
 }
 _CUSTOM = "a function of your own"
 _LEAST_SPLITS = 8  # so many agree by chance about once in a hundred
-_SCREENED_ROUNDS = 10
+_SCREENED_ROUNDS = 10  # read first, since they may already show that no column is monotone
 
 
-def objective_of(model: Any) -> Objective | None:
+def objective_of(model: Model) -> Objective | None:
     """Of a booster, or of a scikit-learn estimator around one. None for any other model."""
     readers = {"lightgbm": _lightgbm, "xgboost": _xgboost, "catboost": _catboost}
     return next((read(model) for name, read in readers.items() if comes_from(model, name)), None)
@@ -60,7 +67,7 @@ def _scaled(weights: Any, positive: float, classes: Any = None) -> Any:
     return float(first), float(second * positive)
 
 
-def _lightgbm(model: Any) -> Objective:
+def _lightgbm(model: Model) -> Objective:
     text = getattr(model, "booster_", model).model_to_string(num_iteration=1)
     settings = dict(re.findall(r"^\[(\w+): (.*)\]$", text, re.MULTILINE))
     found = re.search(r"^objective=(.*)$", text, re.MULTILINE)
@@ -87,9 +94,16 @@ def _signs(listed: str) -> dict[int, int]:
     return {place: sign for place, sign in signs if sign}
 
 
-def _xgboost(model: Any) -> Objective:
-    booster = model.get_booster() if hasattr(model, "get_booster") else model
-    saved = json.loads(booster.save_config())["learner"]["objective"]
+def xgboost_booster(model: Model) -> "xgboost.Booster":
+    return model.get_booster() if hasattr(model, "get_booster") else model
+
+
+def xgboost_config(booster: "xgboost.Booster") -> dict[str, Any]:
+    return json.loads(booster.save_config())["learner"]
+
+
+def _xgboost(model: Model) -> Objective:
+    saved = xgboost_config(booster := xgboost_booster(model))["objective"]
     name = saved.pop("name")
     own = {k: x for part in saved.values() if isinstance(part, dict) for k, x in part.items()}
     # It prints single precision, in which 0.9 is 0.899999976.
@@ -113,15 +127,15 @@ def _xgboost(model: Any) -> Objective:
     )
 
 
-def gives_margins(model: Any) -> bool:
+def gives_margins(model: Model) -> bool:
     """Whether its `predict_proba` has logits in the second column."""
     is_classifier = comes_from(model, "xgboost") and hasattr(model, "predict_proba")
     return is_classifier and model.objective == "binary:logitraw"
 
 
-def xgboost_signs(booster: Any) -> dict[int, int]:
+def xgboost_signs(booster: "xgboost.Booster") -> dict[int, int]:
     """Its monotone constraints. A file does not hold those, so there the trees must show them."""
-    saved = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    saved = xgboost_config(booster)["gradient_booster"]
     if saved["name"] == "gblinear":
         return {}
     settings = saved.get("gbtree", saved)["tree_train_param"]
@@ -135,7 +149,7 @@ def xgboost_signs(booster: Any) -> dict[int, int]:
     return {place: own[0] for place, own in found if abs(sum(own)) == len(own) >= _LEAST_SPLITS}
 
 
-def _directions(booster: Any) -> dict[int, list[int]]:
+def _directions(booster: "xgboost.Booster") -> dict[int, list[int]]:
     """By column, at each split: 1 if all leaves on the right are higher, -1 if lower, or 0."""
     saved = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]
     found: dict[int, list[int]] = {}
@@ -153,12 +167,12 @@ def _directions(booster: Any) -> dict[int, list[int]]:
     return found
 
 
-def catboost_loss(model: Any) -> tuple[str, dict[str, str]]:
+def catboost_loss(model: "catboost.CatBoost") -> tuple[str, dict[str, str]]:
     name, _, listed = model.get_all_params()["loss_function"].partition(":")
     return name, dict(part.split("=") for part in listed.split(";") if part)
 
 
-def _catboost(model: Any) -> Objective:
+def _catboost(model: "catboost.CatBoost") -> Objective:
     settings, (name, own) = model.get_all_params(), catboost_loss(model)
     threshold = float(dict(model.get_metadata()).get("binclass_probability_threshold", 0.5))
     signs = settings.get("monotone_constraints") or {}

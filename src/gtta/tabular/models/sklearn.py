@@ -2,30 +2,35 @@
 
 from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gtta.core.errors import require
 from gtta.core.objective import Objective
 from gtta.core.specs import OutputSpec
+from gtta.core.types import OutputKind
 from gtta.models.adapter import Adapter, Refitter, Save
+from gtta.tabular.containers import Table
 from gtta.tabular.models import boosters, sklearn_students
 from gtta.tabular.models.booster_objectives import gives_margins
 from gtta.tabular.models.sklearn_objectives import objective_of, threshold_of
 from gtta.tabular.models.sklearn_parts import declared_categories, has_threshold, layers, unwrap
 from gtta.tabular.spec import TableSpec
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
 _FORESTS = ("RandomForestClassifier", "ExtraTreesClassifier", "BaggingClassifier")
-_METHODS = {"probabilities": "predict_proba", "logits": "decision_function"}
+_METHODS: dict[OutputKind, str] = {"probabilities": "predict_proba", "logits": "decision_function"}
 
 
 class Estimator(Adapter):
     @staticmethod
-    def accepts(model: Any) -> bool:
+    def accepts(model: object) -> bool:
         return hasattr(model, "predict") and not (callable(model) and hasattr(model, "layers"))
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "BaseEstimator") -> None:
         super().__init__(model)
         output_spec, self.input_spec = _describe_output(model), _describe_input(model)
         objective = objective_of(model, list(range(self.input_spec.width or 0)))
@@ -34,10 +39,11 @@ class Estimator(Adapter):
         output = "logits" if self.gives_margins else output_spec.output
         self.output_spec = replace(output_spec, task=task, output=output, objective=objective)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Table) -> np.ndarray:
         if self.gives_margins:
             return self.model.predict_proba(X)[:, 1]
-        result = getattr(self.model, _METHODS.get(self.output_spec.output or "", "predict"))(X)
+        method = _METHODS.get(self.output_spec.output or "labels", "predict")
+        result = getattr(self.model, method)(X)
         # The targets of a multi-output classifier, side by side.
         return np.hstack(result) if isinstance(self.output_spec.classes, list) else result
 
@@ -45,46 +51,39 @@ class Estimator(Adapter):
         """A model with a threshold gave votes."""
         if not any(map(has_threshold, layers(self.model))):
             return None
-        other, objective = (
-            copy(self),
-            replace(self.output_spec.objective, threshold=None, positive=None),
-        )
+        other = copy(self)
+        objective = replace(self.output_spec.objective, threshold=None, positive=None)
         other.output_spec = replace(self.output_spec, output="labels", objective=objective)
         return other
 
     @staticmethod
-    def refitter(model: Any, stated: Objective) -> Refitter | None:
+    def refitter(model: "BaseEstimator", stated: Objective) -> Refitter | None:
         return sklearn_students.refitter(model) if _is_estimator(model) else None
 
     @staticmethod
-    def formats(model: Any) -> dict[str, Save]:
+    def formats(model: "BaseEstimator") -> dict[str, Save]:
         return {".skops": _save_skops} | boosters.formats_of(model) if _is_estimator(model) else {}
 
 
-def _is_estimator(model: Any) -> bool:
+def _is_estimator(model: object) -> bool:
     return hasattr(model, "fit") and hasattr(model, "get_params")
 
 
-def _save_skops(model: Any, path: str) -> None:
+def _save_skops(model: object, path: str) -> None:
     require("skops.io", "skops").dump(model, path)
 
 
-def _describe_output(model: Any) -> OutputSpec:
+def _describe_output(model: "BaseEstimator") -> OutputSpec:
     from sklearn.base import BaseEstimator, is_regressor
     from sklearn.utils.validation import check_is_fitted
 
-    is_estimator = isinstance(model, BaseEstimator)
-    if is_estimator:
+    if isinstance(model, BaseEstimator):
         check_is_fitted(model)
-    classes = getattr(model, "classes_", None)
-    if classes is None or (is_estimator and is_regressor(model)):
-        if is_estimator and is_regressor(model):
+        if is_regressor(model):
             return OutputSpec("regression")
-        return (
-            OutputSpec("classification", "probabilities")
-            if hasattr(model, "predict_proba")
-            else OutputSpec()
-        )
+    if (classes := getattr(model, "classes_", None)) is None:
+        has_proba = hasattr(model, "predict_proba")
+        return OutputSpec("classification", "probabilities") if has_proba else OutputSpec()
     *outer, last = layers(model)
     if isinstance(classes, list) and np.ndim(classes[0]) == 1:
         if not hasattr(model, "predict_proba"):
@@ -96,7 +95,7 @@ def _describe_output(model: Any) -> OutputSpec:
     multilabel = getattr(binarizer, "y_type_", "").startswith("multilabel")
     multilabel |= boosters.has_several_targets(last)
     pairwise = getattr(last, "decision_function_shape", None) == "ovo" and len(classes) > 2
-    output = next((kind for kind, method in _METHODS.items() if hasattr(model, method)), "labels")
+    output: OutputKind = next((k for k, name in _METHODS.items() if hasattr(model, name)), "labels")
     if any(threshold_of(layer)[1] for layer in outer if has_threshold(layer)):
         output = "logits"
     elif pairwise and output == "logits":
@@ -105,7 +104,7 @@ def _describe_output(model: Any) -> OutputSpec:
     return OutputSpec("classification", output, np.asarray(classes), multilabel, votes)
 
 
-def _describe_input(model: Any) -> TableSpec:
+def _describe_input(model: "BaseEstimator") -> TableSpec:
     direct = unwrap(model)
     if (input_spec := boosters.input_spec_of(direct)) is not None:
         return input_spec

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +12,9 @@ from gtta.core.objective import Objective
 from gtta.models.adapter import comes_from
 from gtta.tabular.models import booster_objectives
 from gtta.tabular.models.sklearn_parts import has_threshold, inner_step, members, steps_with_columns
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 # By an estimator's `loss`, or else its `criterion`. Any other is judged by squared loss: that is
 # the Gini criterion, and a margin or a leaf of one class has no probability for log loss to score.
@@ -29,7 +32,7 @@ _BINARY_PARTS = ("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassif
 _ENCODING = ("VotingClassifier", "BaggingClassifier", "StackingClassifier", *_BINARY_PARTS)
 
 
-def objective_of(model: Any, columns: list[Hashable]) -> Objective:
+def objective_of(model: "BaseEstimator", columns: list[Hashable]) -> Objective:
     """`columns` are those that the model takes."""
     monotone, missing = list[Hashable](), dict[Hashable, float]()
     for step, own in steps_with_columns(model, columns):
@@ -42,7 +45,7 @@ def objective_of(model: Any, columns: list[Hashable]) -> Objective:
     return replace(_of(model), monotone=monotone or None, missing=missing or None)
 
 
-def threshold_of(wrapper: Any) -> tuple[Objective, bool]:
+def threshold_of(wrapper: "BaseEstimator") -> tuple[Objective, bool]:
     """With the class that it is for, and whether it was set on the decision function."""
     asked = wrapper.response_method
     names = ["predict_proba", "decision_function"] if asked == "auto" else np.ravel(asked).tolist()
@@ -56,7 +59,7 @@ def threshold_of(wrapper: Any) -> tuple[Objective, bool]:
     return Objective(threshold=float(threshold), positive=positive if is_first else None), on_logits
 
 
-def _of(model: Any) -> Objective:
+def _of(model: "BaseEstimator") -> Objective:
     if (own := booster_objectives.objective_of(model)) is not None:
         return own
     if (inner := inner_step(model)) is not None:
@@ -77,14 +80,14 @@ def _of(model: Any) -> Objective:
     return replace(_loss(model), class_weights=None if isinstance(weights, list) else weights)
 
 
-def _sklearn_classes(model: Any) -> Iterator[str]:
+def _sklearn_classes(model: "BaseEstimator") -> Iterator[str]:
     """The names of the estimators of scikit-learn that it derives from, without mere bases."""
     for kind in type(model).__mro__:
         if kind.__module__.startswith("sklearn.") and hasattr(kind, "fit"):
             yield kind.__name__
 
 
-def _decoded(model: Any, part: Objective) -> Objective:
+def _decoded(model: "BaseEstimator", part: Objective) -> Objective:
     """Most ensembles give their members each label's place, and not the label."""
     if not set(_ENCODING) & set(_sklearn_classes(model)):
         return part
@@ -94,11 +97,10 @@ def _decoded(model: Any, part: Objective) -> Objective:
     return replace(part, class_weights=weights, positive=None)
 
 
-def _of_members(model: Any, parts: list[Objective]) -> Objective:
+def _of_members(model: "BaseEstimator", parts: list[Objective]) -> Objective:
     if not {"MultiOutputClassifier", "ClassifierChain"} & set(_sklearn_classes(model)):
-        parts = [
-            replace(part, threshold=None, positive=None) for part in parts
-        ]  # only their scores are used
+        # Only their scores are used.
+        parts = [replace(part, threshold=None, positive=None) for part in parts]
     elif len({(part.threshold, part.positive) for part in parts}) > 1:
         raise ValueError("This model has another threshold for each target. Wrap each on its own.")
     if set(_BINARY_PARTS) & set(_sklearn_classes(model)) and len(parts) > 1:
@@ -107,7 +109,7 @@ def _of_members(model: Any, parts: list[Objective]) -> Objective:
     return Objective.common(parts)
 
 
-def _loss(model: Any) -> Objective:
+def _loss(model: "BaseEstimator") -> Objective:
     setting = getattr(model, "loss", None) or getattr(model, "criterion", None)
     is_tree = not hasattr(model, "loss") and hasattr(model, "classes_")
     by_setting = "squared" if is_tree else _BY_SETTING.get(str(setting), "squared")
@@ -125,7 +127,7 @@ def _loss(model: Any) -> Objective:
     return Objective(loss)
 
 
-def _linked(inner: Objective, transformer: Any) -> Objective:
+def _linked(inner: Objective, transformer: "BaseEstimator") -> Objective:
     """The objective of a model whose targets were transformed."""
     grid = np.tile(np.linspace(0.1, 0.9, 5)[:, None], transformer.n_features_in_)
     steps = np.diff(np.reshape(transformer.inverse_transform(grid), grid.shape), axis=0)
@@ -138,12 +140,12 @@ def _linked(inner: Objective, transformer: Any) -> Objective:
     return replace(inner, link=partial(_transformed, transformer, sign))
 
 
-def _transformed(transformer: Any, sign: int, y: np.ndarray) -> np.ndarray:
+def _transformed(transformer: "BaseEstimator", sign: int, y: np.ndarray) -> np.ndarray:
     rows = y.reshape(-1, transformer.n_features_in_)
     return sign * np.reshape(transformer.transform(rows), y.shape)
 
 
-def _monotone(step: Any) -> list[int]:
+def _monotone(step: "BaseEstimator") -> list[int]:
     if (own := booster_objectives.objective_of(step)) is not None:
         return list(own.monotone or ())
     signs = getattr(step, "monotonic_cst", None)
@@ -152,7 +154,7 @@ def _monotone(step: Any) -> list[int]:
     return [] if signs is None else np.flatnonzero(signs).tolist()
 
 
-def _marker(step: Any) -> float | None:
+def _marker(step: "BaseEstimator") -> float | None:
     if (own := booster_objectives.objective_of(step)) is not None:
         return own.missing
     marker = getattr(step, "missing_values", None)

@@ -1,13 +1,19 @@
 """Looks inside scikit-learn's pipelines and wrappers."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gtta.tabular.models import boosters
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
 
 _THRESHOLDS = ("FixedThresholdClassifier", "TunedThresholdClassifierCV")
 _SELECTORS = ("RFE", "RFECV", "SelfTrainingClassifier")  # of the columns or rows of one estimator
@@ -19,7 +25,9 @@ _ENSEMBLES = (
 )
 
 
-def steps_with_columns(step: Any, columns: list[Hashable]) -> Iterator[tuple[Any, list[Hashable]]]:
+def steps_with_columns(
+    step: "BaseEstimator", columns: list[Hashable]
+) -> "Iterator[tuple[BaseEstimator, list[Hashable]]]":
     """Each estimator within `step`, with the user's column behind each of its own."""
     step = unwrap(step)
     if hasattr(step, "steps"):
@@ -39,7 +47,7 @@ def steps_with_columns(step: Any, columns: list[Hashable]) -> Iterator[tuple[Any
             yield from steps_with_columns(part, [columns[i] for i in places if i < len(columns)])
 
 
-def members(model: Any) -> list[Any]:
+def members(model: "BaseEstimator") -> "list[BaseEstimator]":
     """The fitted models of an ensemble that could hold any kind."""
     if hasattr(model, "named_estimators_"):
         return [part for part in model.named_estimators_.values() if part != "drop"]
@@ -49,7 +57,7 @@ def members(model: Any) -> list[Any]:
 
 
 def declared_categories(
-    model: Any, columns: list[Hashable]
+    model: "BaseEstimator", columns: list[Hashable]
 ) -> Iterator[tuple[Hashable, list[str]]]:
     """The columns that the model reads as categories, each with the strings among its levels."""
     for step, own in steps_with_columns(model, columns):
@@ -66,7 +74,9 @@ def declared_categories(
             yield from ((c, []) for place, c in enumerate(own) if place in input_spec.categorical)
 
 
-def _selected(transformer: Any, selection: Any, columns: list[Hashable]) -> list[Hashable]:
+def _selected(
+    transformer: "ColumnTransformer", selection: slice | ArrayLike, columns: list[Hashable]
+) -> list[Hashable]:
     """The columns that a ColumnTransformer gives to one of its parts."""
     if len(columns) != transformer.n_features_in_:
         return []
@@ -80,7 +90,9 @@ def _selected(transformer: Any, selection: Any, columns: list[Hashable]) -> list
     return [columns[i] for i in np.ravel((places.loc if by_name else places.iloc)[selection])]
 
 
-def _through_steps(pipeline: Any, columns: list[Hashable]) -> tuple[list[Any], list[Any]]:
+def _through_steps(
+    pipeline: "Pipeline", columns: list[Hashable]
+) -> "tuple[list[BaseEstimator], list[list[Hashable]]]":
     """Its steps, and the user's columns before each and after the last."""
     parts = [part for _, part in pipeline.steps if part not in (None, "passthrough")]
     each = [columns]
@@ -89,7 +101,9 @@ def _through_steps(pipeline: Any, columns: list[Hashable]) -> tuple[list[Any], l
     return parts, each
 
 
-def _columns_after(step: Any, columns: list[Hashable], named: Any = None) -> list[Hashable]:
+def _columns_after(
+    step: "BaseEstimator", columns: list[Hashable], named: Iterable[str] | None = None
+) -> list[Hashable]:
     """Which of the user's columns each output of `step` is, with None for a new one.
 
     `named` are the outputs' names as the next step saw them, for a step that does not give them.
@@ -116,11 +130,11 @@ def _columns_after(step: Any, columns: list[Hashable], named: Any = None) -> lis
     return list(map(dict(zip(names, columns, strict=False)).get, named))
 
 
-def has_threshold(model: Any) -> bool:
+def has_threshold(model: object) -> bool:
     return type(model).__name__ in _THRESHOLDS
 
 
-def _wrapped(model: Any, fully: bool) -> Any:
+def _wrapped(model: "BaseEstimator", fully: bool) -> "BaseEstimator | None":
     if type(model).__name__ == "FrozenEstimator":
         return model.estimator
     if fully and has_threshold(model):
@@ -129,13 +143,13 @@ def _wrapped(model: Any, fully: bool) -> Any:
     return next((getattr(model, name) for name in names if hasattr(model, name)), None)
 
 
-def unwrap(model: Any, fully: bool = True) -> Any:
+def unwrap(model: "BaseEstimator", fully: bool = True) -> "BaseEstimator":
     """The estimator within a freeze or a search. `fully`: also within a threshold or a link."""
     inner = _wrapped(model, fully)
     return model if inner is None else unwrap(inner, fully)
 
 
-def inner_step(model: Any) -> Any:
+def inner_step(model: "BaseEstimator") -> "BaseEstimator | None":
     """The one estimator whose outputs this one hands on, or None."""
     if (inner := _wrapped(model, fully=True)) is not None:
         return inner
@@ -144,7 +158,7 @@ def inner_step(model: Any) -> Any:
     return model.steps[-1][1] if hasattr(model, "steps") else None
 
 
-def layers(model: Any) -> Iterator[Any]:
+def layers(model: "BaseEstimator") -> "Iterator[BaseEstimator]":
     """The model, and each estimator on the way to the one that predicts."""
     while model is not None:
         yield model

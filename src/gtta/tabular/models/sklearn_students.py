@@ -1,21 +1,26 @@
 """Refits scikit-learn's estimators and pipelines, with nearly the settings that they had."""
 
 import warnings
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gtta.models.adapter import Refitter
+from gtta.tabular.containers import Table
 from gtta.tabular.models import boosters
 from gtta.tabular.models.sklearn_parts import has_threshold, unwrap
-from gtta.tabular.models.student_settings import NEUTRAL, roomier
+from gtta.tabular.models.student_settings import NEUTRAL, enlarged
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 _STAGES, _STAGE_STEPS = (1, 0.5, 0.2, 0.05), 800  # shares of an MLP's own rate, and steps at each
 
 
-def refitter(model: Any) -> Refitter:
+def refitter(model: "BaseEstimator") -> Refitter:
     from sklearn.utils.validation import has_fit_parameter
 
     model = last = unwrap(model, fully=False)
@@ -27,7 +32,7 @@ def refitter(model: Any) -> Refitter:
     return Refitter(partial(_refitted, model), takes_weights)
 
 
-def _fitted_inner(model: Any) -> Any:
+def _fitted_inner(model: "BaseEstimator") -> "BaseEstimator | None":
     """The last step of a fitted pipeline, or the estimator behind a threshold or a link."""
     is_pipeline = hasattr(model, "steps") and model.__sklearn_is_fitted__()
     inner = model.steps[-1][1] if is_pipeline else getattr(model, "regressor_", None)
@@ -36,7 +41,9 @@ def _fitted_inner(model: Any) -> Any:
     return unwrap(inner, fully=False)
 
 
-def _refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
+def _refitted(
+    model: "BaseEstimator", X: Table, y: np.ndarray, weights: np.ndarray | None
+) -> "BaseEstimator":
     """Fitted steps before the last one stay, since rows that stand for soft labels mislead them."""
     if (inner := _fitted_inner(model)) is not None:
         fresh = deepcopy(model)
@@ -56,19 +63,23 @@ def _refitted(model: Any, X: Any, y: Any, weights: Any) -> Any:
     return (_annealed if is_network else _anew)(model, X, y, options)
 
 
-def _anew(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:
+def _anew(
+    model: "BaseEstimator", X: Table, y: np.ndarray, options: Mapping[str, object]
+) -> "BaseEstimator":
     from sklearn import clone
 
     settings = (fresh := clone(model)).get_params()
     names = {key: key.rpartition("__")[2] for key, x in settings.items() if x is not None}
     changes = {key: NEUTRAL[name] for key, name in names.items() if name in NEUTRAL}
-    changes |= roomier(settings | boosters.trees_of(model), boosters.defaults_of(model))
+    changes |= enlarged(settings | boosters.trees_of(model), boosters.defaults_of(model))
     if isinstance(getattr(model, "max_samples", None), int):  # a count that suited fewer rows
         changes["max_samples"] = 1.0
     return fresh.set_params(**changes).fit(X, y, **options, **boosters.fit_options_of(model))
 
 
-def _annealed(model: Any, X: Any, y: Any, options: dict[str, Any]) -> Any:
+def _annealed(
+    model: "BaseEstimator", X: Table, y: np.ndarray, options: Mapping[str, object]
+) -> "BaseEstimator":
     """An MLP goes on from its own weights, at a falling rate. A new one would add its own noise."""
     from sklearn.exceptions import ConvergenceWarning
 

@@ -4,7 +4,6 @@ A file may have a pipeline call anything that it names, so whole libraries canno
 """
 
 from pkgutil import resolve_name
-from typing import Any
 
 from gtta.core.errors import require, some
 
@@ -20,7 +19,7 @@ _FUNCTIONS_OF = ("sklearn.feature_selection.", "sklearn.metrics.")
 _TOOLS = {"tests", "conftest", "datasets", "externals", "utils", "_build_utils", "_plot"}
 
 
-def read_skops(path: str) -> Any:
+def read_skops(path: str) -> object:
     skops = require("skops.io", "skops")
     unknown = skops.get_untrusted_types(file=path)
     if foreign := [name for name in unknown if not _only_computes(name)]:

@@ -8,14 +8,14 @@ NEUTRAL = {
     **{"class_weight": None, "scale_pos_weight": 1, "is_unbalance": False, "warm_start": False},
     **dict.fromkeys(["early_stopping_rounds", "early_stopping_round", "callbacks"]),
 }
-MORE_TREES = 2
-# Rows that stand for small chances have tiny weights, and without a penalty their leaves blow up.
+MORE_TREES = 2  # a student has so many times the original's trees
+# Rows for small probabilities have tiny weights, and without a penalty their leaves blow up.
 _LEAST_PENALTY = 3.0
 _PENALTIES = ("reg_lambda", "lambda_l2", "lambda", "l2_regularization")
 _LEAVES, _TREES = ("num_leaves", "max_leaf_nodes", "max_leaves"), ("n_estimators", "max_iter")
 
 
-def roomier(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+def enlarged(settings: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
     """More and deeper trees for a booster. A mean of passes has more detail, and no noise."""
     own = dict(defaults) | {name: x for name, x in settings.items() if x is not None}
     changes = {name: 4 * own[name] for name in _LEAVES if own.get(name)}

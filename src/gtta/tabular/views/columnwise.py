@@ -1,6 +1,7 @@
 """Views that change each column of a table on its own."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -12,14 +13,30 @@ from gtta.tabular.views.spaces import Ranks, Standard
 
 @dataclass(frozen=True)
 class Feature(View):
-    """Noise on each column, as in the tutorial.
+    """Adds noise to each numeric column of a table, independently of the other columns.
 
     Args:
         sigma: The noise's standard deviation.
+        n: The number of passes.
         scale: "spread" measures `sigma` in each column's standard deviations; "absolute", in the
             column's own units.
         distribution: "normal" or "uniform".
-        noise: "orthogonal" shares one bank of ± pairs; "independent" draws for each input.
+        noise: "orthogonal" gives all rows the same noise, in ± pairs. "independent" draws it
+            anew for each row.
+
+    Raises:
+        ValueError: If a setting is out of range, or none of its choices.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = LinearRegression().fit(X, X @ [2, 1])
+        >>> tta = gtta.GTTA(model, views=[gtta.views.Feature(0.1, n=8)]).fit(X)
+        >>> result = tta.predict([[-1.0, -1.0]])
+        >>> result.value.round(2)  # the ± pairs cancel in a linear model
+        array([-3.])
+        >>> bool(result.std[0] > 0)
+        True
     """
 
     kinds = ("table",)
@@ -27,9 +44,9 @@ class Feature(View):
     sigma: float = 0.2
     _: KW_ONLY
     n: int = 16
-    scale: str = "spread"
-    distribution: str = "normal"
-    noise: str = "orthogonal"
+    scale: Literal["spread", "absolute"] = "spread"
+    distribution: Literal["normal", "uniform"] = "normal"
+    noise: Literal["orthogonal", "independent"] = "orthogonal"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,10 +72,22 @@ class Feature(View):
 
 @dataclass(frozen=True)
 class Rank(View):
-    """Noise on each column's normal rank. It follows skew and ties, and makes no outliers.
+    """Adds noise to each column's normal rank. It follows skew and ties, and makes no outliers.
 
     Args:
         sigma: The noise's standard deviation, where a column's ranks have 1.
+        n: The number of passes.
+
+    Raises:
+        ValueError: If `sigma` or `n` is out of range.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = LinearRegression().fit(X, X @ [2, 1])
+        >>> tta = gtta.GTTA(model, views=[gtta.views.Rank(0.1, n=8)]).fit(X)
+        >>> tta.predict([[1.0, 1.0]]).value.round()
+        array([3.])
     """
 
     kinds = ("table",)
@@ -77,7 +106,7 @@ class Rank(View):
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
         space = Ranks(statistics)
         steps = self.noise_source("orthogonal", seed, len(space.table), lambda z: self.sigma * z)
-        return lambda batch, draws: space.move(batch, steps(batch, draws))
+        return lambda batch, draws: space.move(batch, np.asarray(steps(batch, draws)))
 
 
 @dataclass(frozen=True)
@@ -85,7 +114,19 @@ class Clip(View):
     """Brings extreme values in to their column's quantiles, in one pass.
 
     Args:
-        tail: The share of training values that lie beyond each limit.
+        tail: The share of training values that lie beyond each limit, from 0 to 0.5.
+
+    Raises:
+        ValueError: If `tail` is out of range.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = LinearRegression().fit(X, X @ [2, 1])
+        >>> tta = gtta.GTTA(model, views=[gtta.views.Clip(0.05)]).fit(X)
+        >>> outlier = [[100.0, 0.0]]
+        >>> model.predict(outlier).round(), tta.predict(outlier).value.round()
+        (array([200.]), array([3.]))
     """
 
     kinds = ("table",)

@@ -1,7 +1,7 @@
 """Views that follow the data, and the model, around each row."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class _Regional(View):
     sigma: float = 0.5
     _: KW_ONLY
     n: int = 16
-    space: str = "standard"
+    space: Literal["standard", "rank"] = "standard"
     regions: int = 24
 
     def __post_init__(self) -> None:
@@ -52,13 +52,29 @@ class _Regional(View):
 
 @dataclass(frozen=True)
 class Local(_Regional):
-    """Noise with the covariance of the training rows near each row.
+    """Adds noise with the covariance of the training rows near each row.
 
     Args:
-        sigma: The size of the noise, where the nearby rows' own spread is 1.
-        pull: The share of the way that a row steps toward the centre of the nearby rows.
-        space: "standard" scores or normal "rank".
-        regions: The most clusters that the training rows are cut into.
+        sigma: The size of the noise, where the nearby rows' own spread is 1. With 0, this is a
+            single pass.
+        n: The number of passes.
+        space: Whether rows move in "standard" scores or in normal "rank".
+        regions: The most clusters that the training rows are cut into, up to 1,024.
+        pull: The share of the way that a row steps toward the centre of the nearby rows, from -1
+            to 1. A negative share steps away from it.
+
+    Raises:
+        ValueError: If a setting is out of range, or none of its choices.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = LinearRegression().fit(X, X @ [2, 1])
+        >>> halfway = gtta.views.Local(0, pull=0.5, regions=1)
+        >>> tta = gtta.GTTA(model, views=[halfway]).fit(X)
+        >>> row = [[2.0, 2.0]]
+        >>> model.predict(row).round(), tta.predict(row).value.round()
+        (array([6.]), array([3.]))
     """
 
     by_model = False
@@ -83,10 +99,23 @@ class Focus(_Regional):
 
     Args:
         sigma: How much noise takes the place of what fades. With 0, this is a single pass.
+        n: The number of passes.
+        space: Whether rows move in "standard" scores or in normal "rank".
+        regions: The most clusters, each with directions of its own, up to 1,024.
         threshold: The reliance, where the average is 1, at which a direction half fades.
-        stretch: How much the kept directions grow, to offset the flattening that averaging causes.
-        space: "standard" scores or normal "rank".
-        regions: The most clusters, each with directions of its own.
+        stretch: How much the kept directions grow, from -1 to 1, to offset the flattening that
+            averaging causes.
+
+    Raises:
+        ValueError: If a setting is out of range, or none of its choices.
+
+    Examples:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> X = np.random.default_rng(0).normal(size=(200, 2))
+        >>> model = LinearRegression().fit(X, X @ [2, 1])
+        >>> tta = gtta.GTTA(model, views=[gtta.views.Focus(0, regions=1)]).fit(X)
+        >>> tta.predict([[1.0, 1.0]]).value.round(2)  # its one direction is kept
+        array([3.])
     """
 
     by_model = True
@@ -106,6 +135,5 @@ class Focus(_Regional):
         kept = shares / (shares + self.threshold)
         kept /= kept.max(axis=-1, keepdims=True)  # so a linear model's output stays as it is
         change = with_eigenvalues(vectors, kept * (1 + self.stretch) - 1)
-        return np.linalg.solve(root, change @ root), with_eigenvalues(
-            vectors, np.sqrt(1 - kept**2)
-        ) @ root
+        noise = with_eigenvalues(vectors, np.sqrt(1 - kept**2)) @ root
+        return np.linalg.solve(root, change @ root), noise

@@ -13,9 +13,9 @@ from gtta.core.view import FitContext, Sampler, Statistics, View
 from gtta.tabular.views.spaces import SPACES, sample_of
 
 _MOST_DIRECTIONS = 64  # a wider table is handled in its leading principal directions
-_ROWS_PER_REGION = 40
+_ROWS_PER_REGION = 40  # on average at least, which limits the number of clusters
 _CENTRE_ROWS = 3000  # place the clusters; all rows then join one
-_SLOPE_ROWS, _SLOPE_STEP = 300, 1.0
+_SLOPE_ROWS, _SLOPE_STEP = 300, 1.0  # rows at which the model's slopes are probed; the step
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Regions:
     """All arrays are in the coordinates of `basis`, with regions on axis 0."""
 
     basis: np.ndarray  # (directions, columns), orthonormal
-    lens: np.ndarray  # rows belong to the region whose centre is nearest through it
+    lens: np.ndarray  # a linear map, after which a row joins the region with the nearest centre
     centres: np.ndarray
     covariances: np.ndarray
     sensitivities: np.ndarray | None = None  # the mean outer product of the model's slopes
@@ -70,23 +70,18 @@ def learn_regions(context: FitContext, space: str, count: int, by_model: bool) -
             root, vectors, shares = reliance(overall, sensitivity)
             lens = np.linalg.solve(root, vectors * shares / (1 + shares))
         members = _clusters(points @ lens, count)
-        # A small cluster cannot fix all its covariances, so it leans on the overall ones.
+        # A small cluster cannot fix all its covariances, so they shrink toward the overall ones.
         prior = len(basis) / 4
-        regions = Regions(
-            basis,
-            lens,
-            np.array([points[rows].mean(axis=0) for rows in members]),
-            np.array(
-                [
-                    (len(r) * _covariance(points[r]) + prior * overall) / (len(r) + 2 * prior)
-                    for r in members
-                ]
-            ),
-        )
+        centres = np.array([points[rows].mean(axis=0) for rows in members])
+        covariances = [
+            (len(r) * _covariance(points[r]) + prior * overall) / (len(r) + 2 * prior)
+            for r in members
+        ]
+        regions = Regions(basis, lens, centres, np.array(covariances))
         found = {"lens": lens, "centres": regions.centres, "covariances": regions.covariances}
         if by_model:
             assignments = regions.assign(probed)
-            own = [_outer(slopes[assignments == component]) for component in range(len(members))]
+            own = [_outer(slopes[assignments == region]) for region in range(len(members))]
             found["sensitivities"] = np.array(own) + 3 * sensitivity
         return found
 
@@ -184,9 +179,9 @@ def regional_sampler(
         if len(drift) == 1 or len(assignments) == 1:
             return _product(centred, drift[assignments[0]])
         steps = np.empty((len(assignments), regions.basis.shape[1]))
-        for component in np.flatnonzero(np.bincount(assignments)):
-            rows = np.flatnonzero(assignments == component)
-            steps[rows] = _product(centred.take(rows, axis=0), drift[component])
+        for region in np.flatnonzero(np.bincount(assignments)):
+            rows = np.flatnonzero(assignments == region)
+            steps[rows] = _product(centred.take(rows, axis=0), drift[region])
         return steps
 
     def sample(batch: Values, draws: range) -> np.ndarray:

@@ -11,9 +11,9 @@ from gtta.core.types import Array
 from gtta.core.view import FitContext, Statistics
 from gtta.views.vectors import Vectors
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 20_000  # the most that quantiles and clusters are learned from
 _REACH = 3.0  # of the rank scale, in standard deviations
-_KNOTS, _STEPS = 65, 1025
+_KNOTS, _STEPS = 65, 1025  # quantiles stored for a column; entries of its look-up table
 
 
 def sample_of(context: FitContext) -> Values:
