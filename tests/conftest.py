@@ -1,6 +1,7 @@
 import os
 import sys
 import warnings
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -125,3 +126,21 @@ def houses():
     )
     y = X["lot area"] + 20 * X.rooms + 50 * (X.city == "Lyon") + 30 * (X.store == 7)
     return X, (y + rng.normal(0, 20, n)).to_numpy()
+
+
+@cache
+def why_missing(model):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(model, "config.json")  # from the cache, when offline
+    except OSError as error:
+        return f"{model} cannot be downloaded: {type(error).__name__}"
+    return None
+
+
+def pytest_runtest_setup(item):
+    """In CI nothing is skipped, so that a model that cannot be had fails its tests."""
+    models = [name for mark in item.iter_markers("downloads") for name in mark.args]
+    for reason in filter(None, map(why_missing, () if os.environ.get("CI") else models)):
+        pytest.skip(reason)

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+import pytest
 
 from gtta import SegCount
 from gtta.speech.sounds import RATE, pieces
 
+WHISPER = pytest.mark.downloads("openai/whisper-tiny")
+RESNET = pytest.mark.downloads("timm/resnet18.a1_in1k")
 SPOKEN = Path(__file__).parent / "speech" / "recordings"
 
 

@@ -15,6 +15,7 @@ import speech
 import speed
 import tables
 import uncertainty
+from media import WHISPER
 from test_speech import brief
 
 
@@ -81,6 +82,7 @@ def test_counting(tmp_path, capsys):
     assert "peak MiB" in capsys.readouterr().out
 
 
+@WHISPER
 def test_speech(tmp_path, monkeypatch):
     monkeypatch.setattr(speech, "load_model", lambda spec: deepcopy(brief()))
     parts = " ".join(set(speech.METHODS) - {"beam"})  # which needs all 30 s of the encoder

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from media import SPOKEN, discs
+from media import RESNET, SPOKEN, WHISPER, discs
 from PIL import Image
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -17,7 +17,16 @@ RUNS = {
 }
 
 
-@pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda path: path.stem)
+MARKS = {"blurry_photos": [RESNET], "count_cells": [RESNET], "long_recording": [WHISPER]}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(x, marks=MARKS.get(x.stem, []), id=x.stem)
+        for x in sorted(EXAMPLES.glob("*.py"))
+    ],
+)
 def test_it_runs(script, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     images, masks = discs(6, 0)

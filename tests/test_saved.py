@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from media import spoken
+from media import WHISPER, spoken
 from scipy import ndimage
 from test_speech import brief
 
@@ -108,7 +108,11 @@ COMMAND = "predict new.csv -m test_saved:price --plan tuned-table.gtta -o out.cs
 
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [(folder, name) for folder, own in sorted(EXPECTED.items()) for name in own],
+    [
+        pytest.param(folder, name, marks=[WHISPER] * name.startswith("speech"))
+        for folder, own in sorted(EXPECTED.items())
+        for name in own
+    ],
     ids=lambda x: Path(x).name,
 )
 def test_a_saved_plan_gives_the_same_results(folder, name):

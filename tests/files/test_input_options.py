@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from media import SPOKEN
+from media import SPOKEN, WHISPER
 from PIL import Image
 from test_table_rows import workbook
 
@@ -31,6 +31,7 @@ def test_the_sheet_of_an_image_folders_labels(cli):
     assert "--track is for speech" in cli(*command, "--track", 1, code=1)
 
 
+@WHISPER
 def test_the_track_and_the_sheet_of_recordings(cli):
     shutil.copy(SPOKEN / "1-1.ogg", "a.ogg")
     workbook("t.xlsx", **{name: [["file", "text"], ["a", name]] for name in ("Jan", "Feb")})

@@ -12,7 +12,7 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
-from media import SPOKEN, spoken, write_sound
+from media import SPOKEN, WHISPER, spoken, write_sound
 from PIL import Image
 from test_speech import SAID, brief, words
 
@@ -24,7 +24,7 @@ from gtta.speech.sounds import RATE, pieces
 from gtta.vision.reader import ImageReader
 from gtta.vision.streams import one_by_one
 
-BRIGHTNESS, WHISPER = ("-m", "test_video:brightness"), ("-m", "test_speech:BRIEF")
+BRIGHTNESS, BRIEF = ("-m", "test_video:brightness"), ("-m", "test_speech:BRIEF")
 LATIN_1 = os.fsdecode(b"caf\xe9")
 GREY = np.full((32, 48, 3), 100, np.uint8)
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="a name must be UTF-8 here")
@@ -154,6 +154,7 @@ def test_rarer_sound_formats(tmp_path, name, codec):
     assert read == pytest.approx(spoken("1-1"), abs=1e-3)
 
 
+@WHISPER
 def test_a_speaker_on_each_of_two_tracks(cli):
     with av.open("call.mkv", "w") as file:
         tracks = {name: file.add_stream("flac", RATE, layout="mono") for name in ("1-1", "2-1")}
@@ -164,11 +165,11 @@ def test_a_speaker_on_each_of_two_tracks(cli):
             frame.rate, frame.pts = RATE, 0
             file.mux([*track.encode(frame), *track.encode()])
     named = "1 (speaker 1, flac), 2 (speaker 2, flac)"
-    assert f"{named}. Choose one with --track" in cli("transcribe", "call.mkv", *WHISPER, code=1)
+    assert f"{named}. Choose one with --track" in cli("transcribe", "call.mkv", *BRIEF, code=1)
     assert f"no audio track 3, only {named}" in cli(
-        "transcribe", "call.mkv", *WHISPER, "--track", 3, code=1
+        "transcribe", "call.mkv", *BRIEF, "--track", 3, code=1
     )
-    assert "coffee" in cli("transcribe", "call.mkv", *WHISPER, "--budget", 1, "--track", 2)
+    assert "coffee" in cli("transcribe", "call.mkv", *BRIEF, "--budget", 1, "--track", 2)
     source = SpeechReader(Path("call.mkv"), Sources(track=2))
     assert source.left_out == ["1 further audio track was left out."]
     tta = GTTA(brief(), budget=1)
@@ -213,14 +214,15 @@ def test_stray_files_among_images_and_videos(cli, suffix):
 
 
 @on_linux
+@WHISPER
 def test_stray_files_among_recordings(cli):
     with_strays(".ogg", lambda path: shutil.copy(SPOKEN / "1-1.ogg", path))
     write_wav("in/short.wav", 10), write_wav("in/none.wav", 0), Path("in/notes.pdf").touch()
-    errors = cli("transcribe", "in", *WHISPER, "--budget", 1, "-o", "out.json", code=3)
+    errors = cli("transcribe", "in", *BRIEF, "--budget", 1, "-o", "out.json", code=3)
     assert names_the_strays(errors)
     assert (
         "1 file was passed over"
-        in cli("transcribe", "in", *WHISPER, "--budget", 1, code=3).splitlines()[-2]
+        in cli("transcribe", "in", *BRIEF, "--budget", 1, code=3).splitlines()[-2]
     )
     found = {x["file"]: words(x["text"]) for x in json.loads(Path("out.json").read_bytes())}
     assert found == {
@@ -228,8 +230,8 @@ def test_stray_files_among_recordings(cli):
         "good.ogg": words(SAID["1-1"]),
         "short.wav": [],
     }
-    assert names_the_strays(cli("tune", "in", *WHISPER, "--budget", 1, code=3))
-    labelled = "in", *WHISPER, "--plan", "plan.gtta", "--labels", "labels.csv"
+    assert names_the_strays(cli("tune", "in", *BRIEF, "--budget", 1, code=3))
+    labelled = "in", *BRIEF, "--plan", "plan.gtta", "--labels", "labels.csv"
     assert names_the_strays(cli("evaluate", *labelled, "--report", "a.html", code=3))
     source = SpeechReader(Path("in"), Sources(labels=Path("labels.csv")))
     assert source.labelled(None)[1] == ["1", "2"]

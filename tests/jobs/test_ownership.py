@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from media import SPOKEN, write_video
+from media import SPOKEN, WHISPER, write_video
 from PIL import Image
 from safetensors.torch import load_file
 from sklearn.linear_model import LinearRegression
@@ -325,6 +325,7 @@ def test_a_videos_finished_frames_are_checked(cli, jobs_stay, model, out):
     assert "another model" in cli(*command, code=1)
 
 
+@WHISPER
 def test_a_finished_transcript_is_checked(cli, jobs_stay):
     command = "transcribe", SPOKEN / "1-1.ogg", "-m", "test_speech:BRIEF", "--budget", 1
     assert cli(*command, "-o", "out.txt") == cli(*command, "-o", "out.txt")

@@ -10,7 +10,7 @@ import av
 import numpy as np
 import pytest
 import torch
-from media import SPOKEN, spoken, write_sound, write_video
+from media import SPOKEN, WHISPER, spoken, write_sound, write_video
 from scipy.signal import correlate
 
 import gtta
@@ -59,6 +59,7 @@ def at(seconds, length, name="2-2"):
     return clip
 
 
+@WHISPER
 def test_one_pass_is_transformers_greedy_decoding():
     model, clip = whisper(), spoken("2-1")
     features = model.processor(clip, sampling_rate=RATE, return_tensors="pt").input_features
@@ -76,6 +77,7 @@ def test_one_pass_is_transformers_greedy_decoding():
     assert words(plain().predict(clip).value[0]) == words(SAID["2-1"])
 
 
+@WHISPER
 def test_beam_search_finds_a_likelier_text_than_greedy_decoding():
     X = noisy(4, 5, level=0.12)[0]
     greedy, beams = (
@@ -93,6 +95,7 @@ def test_beam_search_finds_a_likelier_text_than_greedy_decoding():
     assert found.probabilities[1:-1] == pytest.approx(again[1:-1].numpy(), rel=0.2)
 
 
+@WHISPER
 def test_the_built_in_plan_transcribes_paths_with_times_and_confidences():
     found = GTTA(whisper()).predict([SPOKEN / "1-1.ogg"])
     assert words(found.value[0]) == words(SAID["1-1"])
@@ -103,6 +106,7 @@ def test_the_built_in_plan_transcribes_paths_with_times_and_confidences():
     assert found.uncertainty[0] == pytest.approx(1 - np.mean([word.confidence for word in own]))
 
 
+@WHISPER
 def test_a_word_late_in_a_long_clip_is_kept_with_its_time():
     found = plain().predict([at(33.2, 35) + at(3, 35, "1-1")])
     assert words(found.value[0]) == words(f"{SAID['1-1']} {SAID['2-2']}")
@@ -110,6 +114,7 @@ def test_a_word_late_in_a_long_clip_is_kept_with_its_time():
     assert found.details["words"][0][-1].start == pytest.approx(32.7, abs=0.5)
 
 
+@WHISPER
 def test_a_slower_view_loses_no_word_at_the_end():
     tta = GTTA(whisper(), Speech(language="en"), views=[views.Speed(0.9)]).inspect()
     only = tta.plan_.mixture.steps[1:]
@@ -130,11 +135,13 @@ def test_long_speech_is_cut_in_pauses_and_loses_no_sample(seed):
         assert np.abs(clip[round(piece.start * RATE) - 800 :][:1600]).max() < 0.01
 
 
+@WHISPER
 def test_silence_and_hiss_give_no_text(rng):
     clips = [np.zeros(3 * RATE), 0.05 * rng.standard_normal(2 * RATE), np.zeros(5)]
     assert plain().predict(clips).value == ["", "", ""]
 
 
+@WHISPER
 def test_a_transcript_does_not_depend_on_the_batch():
     tta, short = GTTA(brief(), budget=2).inspect(), spoken("1-2")
     alone = tta.predict([short])
@@ -191,6 +198,7 @@ def test_channels_that_would_cancel_are_not_mixed():
     assert np.array_equal(next(pieces(np.stack([clip, -clip]))).samples, clip)
 
 
+@WHISPER
 def test_stereo_at_44_khz_gives_the_same_transcript(tmp_path):
     clip = spoken("1-1")
     path = write_sound(tmp_path / "a.wav", clip, "pcm_s16le", 44_100, "stereo")
@@ -218,6 +226,7 @@ def louder(batch, rng):
     return batch + 0.001 * rng.standard_normal(batch.shape)
 
 
+@WHISPER
 @pytest.mark.parametrize(
     "view",
     [
@@ -245,6 +254,7 @@ def noisy(count, seed, level=0.04):
     return clips, [SAID[name].upper() for name in names]
 
 
+@WHISPER
 def test_tuning_measures_the_word_error_rate_with_an_interval():
     tta = GTTA(brief(), Speech(language="en"), views=[views.Speed(0.9)]).tune(*noisy(20, 0))
     report = tta.report_
@@ -256,6 +266,7 @@ def test_tuning_measures_the_word_error_rate_with_an_interval():
     assert page.count("<mark>") > 1
 
 
+@WHISPER
 def test_a_student_learns_the_transcripts_and_loads_without_gtta(tmp_path):
     from transformers import WhisperForConditionalGeneration
 
@@ -273,6 +284,7 @@ def test_a_student_learns_the_transcripts_and_loads_without_gtta(tmp_path):
     assert not torch.equal(loaded.proj_out.weight, brief().model.proj_out.weight)
 
 
+@WHISPER
 @pytest.mark.parametrize(
     ("action", "message"),
     [
@@ -318,6 +330,7 @@ def test_cues_end_with_sentences_and_leave_no_word_alone():
     assert " ".join(cues).split() == text.split()
 
 
+@WHISPER
 def test_the_command(cli):
     Path("talks").mkdir()
     shutil.copy(SPOKEN / "1-1.ogg", "talks/first talk.ogg")
@@ -348,6 +361,7 @@ def __getattr__(name):
     raise AttributeError(name)
 
 
+@WHISPER
 def test_a_saved_model_can_be_scored_with_or_without_its_spellings(tmp_path):
     export(whisper(), tmp_path / "saved")
     assert load_model(f"hf:{tmp_path}/saved").tokenizer.normalize("Colour.").strip() == "color"

@@ -4,7 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from media import spoken
+from media import WHISPER, spoken
 from scipy import signal
 from test_speech import SAID, brief, words
 from transformers import GenerationConfig
@@ -44,6 +44,7 @@ def theirs(model, clip, **options):
     return found["sequences"][0].tolist()
 
 
+@WHISPER
 @pytest.mark.parametrize(
     ("settings", "language", "prompt"),
     [
@@ -70,6 +71,7 @@ def test_the_generation_config_is_obeyed(model, settings, language, prompt):
     assert tokens_of(found) == theirs(model, clip, language=language)
 
 
+@WHISPER
 def test_a_config_that_names_nothing_leaves_the_task_out(model, monkeypatch):
     model.model.generation_config.forced_decoder_ids = None
     monkeypatch.setattr(model.model.config, "forced_decoder_ids", None)
@@ -77,6 +79,7 @@ def test_a_config_that_names_nothing_leaves_the_task_out(model, monkeypatch):
     assert tokens_of(found) == theirs(model, spoken("1-1"))
 
 
+@WHISPER
 def test_a_model_of_english_alone_gets_no_language_or_task(model):
     model.model.generation_config.is_multilingual = False
     assert ours(model, spoken("1-1")).pieces[0].prompt == [50258, NO_TIMES]
@@ -84,6 +87,7 @@ def test_a_model_of_english_alone_gets_no_language_or_task(model):
         ours(model, spoken("1-1"), "de")
 
 
+@WHISPER
 def test_a_translation_has_english_words(model):
     model.model.generation_config.task = "translate"
     ids = np.array([*model.tokenizer.encode(" Colourful kangaroos", add_special_tokens=False), 0])
@@ -93,6 +97,7 @@ def test_a_translation_has_english_words(model):
     assert (found.language, found.normalise("colour")) == ("zh", "color")
 
 
+@WHISPER
 @pytest.mark.parametrize("heads", [None, [[9, 0], [11, 3]], [[3, 0], [3, 19]]], ids=str)
 def test_a_bare_config_or_heads_that_the_model_lacks(model, monkeypatch, heads):
     if heads:
@@ -118,6 +123,7 @@ def noise(kind, length):
     return np.float32(waves[kind] / waves[kind].std())
 
 
+@WHISPER
 @pytest.mark.parametrize("kind", ["hum", "overtones", "whistle", "rumble", "hiss"])
 def test_speech_under_steady_noise_that_is_18_decibels_louder(model, kind):
     clip = 0.2 * spoken("1-1")
@@ -129,6 +135,7 @@ def test_speech_under_steady_noise_that_is_18_decibels_louder(model, kind):
     assert is_steady(0.2 * noise(kind, 30 * RATE))
 
 
+@WHISPER
 def test_hum_alone_gives_no_words(model):
     assert ours(model, 0.3 * noise("hum", 3 * RATE)).words == []
 

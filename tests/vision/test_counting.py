@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from media import counter, discs, small_network, write_video
+from media import RESNET, counter, discs, small_network, write_video
 from PIL import Image
 from scipy import ndimage
 
@@ -71,6 +71,7 @@ def test_it_counts_touching_objects_at_any_size():
         assert np.abs(counter().predict(images) - true_counts(masks)).mean() < 0.15
 
 
+@RESNET
 def test_the_default_network_learns_large_objects_and_loads_without_code(tmp_path):
     images, masks = discs(12, 0, (120, 120), radius=20)
     fitted = SegCount(steps=25).fit(images, masks)

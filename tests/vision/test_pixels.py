@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import tifffile
 import torch
-from media import discs, small_network
+from media import RESNET, discs, small_network
 from pictures import as_bytes, scenes
 from PIL import Image
 
@@ -247,6 +247,7 @@ def test_a_counter_on_dim_16_bit_images_gives_the_counts_of_the_8_bit_copy(tmp_p
         assert found.value.tolist() == expected.tolist()
 
 
+@RESNET
 @pytest.mark.parametrize(
     "change",
     [
