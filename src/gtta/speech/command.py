@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from gtta.api import GTTA
 from gtta.core import progress
@@ -16,7 +16,14 @@ from gtta.speech import subtitles
 from gtta.speech.reader import SpeechReader
 
 FORMATS = ("txt", "json", "srt", "vtt")
-Row = dict[str, Any]  # of one piece
+
+
+class Row(TypedDict):
+    """The result for one piece of a recording."""
+
+    file: str
+    language: str
+    words: list[subtitles.WordRow]
 
 
 def transcribe(

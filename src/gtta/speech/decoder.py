@@ -5,32 +5,38 @@ side. That saves projecting 1,500 states in every layer for every view, and show
 from which word times follow.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+if TYPE_CHECKING:
+    from transformers.models.whisper.modeling_whisper import WhisperAttention
+
 
 class Decoder:
-    def __init__(self, network: Any, states: Any) -> None:
+    def __init__(self, network: Any, states: torch.Tensor) -> None:
         self.network, self.decoder, self.states = network, network.model.decoder, states
         self.memory: list[Any] = [None] * len(self.decoder.layers)  # keys and values so far
         self.length = 0
         layers, heads = len(self.memory), network.config.decoder_attention_heads
-        self.aligning = getattr(network.generation_config, "alignment_heads", None) or []
+        self.alignment_heads = getattr(network.generation_config, "alignment_heads", None) or []
         # A distilled model often keeps its teacher's list, which says nothing of its own heads.
-        if not self.aligning or (np.max(self.aligning, axis=0) >= (layers, heads)).any():
-            self.aligning = [(layers - 1, head) for head in range(heads)]
+        if (
+            not self.alignment_heads
+            or (np.max(self.alignment_heads, axis=0) >= (layers, heads)).any()
+        ):
+            self.alignment_heads = [(layers - 1, head) for head in range(heads)]
 
-    def keep(self, rows: Any) -> None:
+    def keep(self, rows: list[int]) -> None:
         """Go on with these texts. Each view has as many, in rows that lie together."""
         self.memory = [own[:, rows] for own in self.memory]
 
-    def __call__(self, tokens: Any) -> tuple[Any, Any]:
-        """The state after each new token, and where the aligning heads looked at the last."""
+    def __call__(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The state after each new token, and the alignment heads' attention at the last."""
         places = self.decoder.embed_positions.weight[self.length : self.length + tokens.shape[1]]
-        x, looked = self.decoder.embed_tokens(tokens) + places, []
+        x, attended = self.decoder.embed_tokens(tokens) + places, []
         for number, layer in enumerate(self.decoder.layers):
             x = x + self._attend_to_text(number, layer.self_attn, layer.self_attn_layer_norm(x))
             found, weights = self._attend_to_sound(
@@ -38,15 +44,19 @@ class Decoder:
             )
             x = x + found
             x = x + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
-            looked += [weights[:, -1, head] for own, head in self.aligning if own == number]
+            attended += [
+                weights[:, -1, head] for own, head in self.alignment_heads if own == number
+            ]
         self.length += tokens.shape[1]
-        return self.decoder.layer_norm(x), torch.stack(looked).mean(0)
+        return self.decoder.layer_norm(x), torch.stack(attended).mean(0)
 
-    def logits(self, states: Any) -> Any:
+    def logits(self, states: torch.Tensor) -> torch.Tensor:
         """Of (rows, numbers). With few rows, the product is faster this way round."""
         return (self.network.proj_out.weight @ states.T).T.float()
 
-    def _attend_to_text(self, number: int, attention: Any, x: Any) -> Any:
+    def _attend_to_text(
+        self, number: int, attention: "WhisperAttention", x: torch.Tensor
+    ) -> torch.Tensor:
         query, *new = (
             project(x).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
             for project in (attention.q_proj, attention.k_proj, attention.v_proj)
@@ -59,13 +69,16 @@ class Decoder:
         found = F.scaled_dot_product_attention(query, keys, values, mask)
         return attention.out_proj(found.transpose(1, 2).flatten(2))
 
-    def _attend_to_sound(self, attention: Any, x: Any) -> tuple[Any, Any]:
+    def _attend_to_sound(
+        self, attention: "WhisperAttention", x: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
         heads = (attention.num_heads, -1)
         shape, x = x.shape, x.reshape(len(self.states), -1, x.shape[-1])  # by view
         query = attention.q_proj(x).unflatten(2, heads) * attention.head_dim**-0.5
-        keys, values = (p.weight.unflatten(0, heads) for p in (attention.k_proj, attention.v_proj))
+        keys = torch.unflatten(attention.k_proj.weight, 0, heads)
+        values = torch.unflatten(attention.v_proj.weight, 0, heads)
         query = torch.einsum("rthe,hed->rthd", query, keys).flatten(1, 2)
         weights = (query @ self.states.mT).softmax(-1)
-        mixed = (weights @ self.states).unflatten(1, (-1, heads[0]))
+        mixed = torch.unflatten(weights @ self.states, 1, (-1, heads[0]))
         found = torch.einsum("rthd,hed->rthe", mixed, values).flatten(2) + attention.v_proj.bias
         return attention.out_proj(found).reshape(shape), weights.reshape(*shape[:2], heads[0], -1)

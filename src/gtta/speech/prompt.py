@@ -1,8 +1,11 @@
 """The tokens that open Whisper's text, chosen as transformers' `generate` chooses them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gtta.core.errors import some
+
+if TYPE_CHECKING:
+    from transformers import WhisperTokenizer
 
 _MULTILINGUAL = 51_865  # tokens, which is how Whisper itself tells
 
@@ -10,10 +13,10 @@ _MULTILINGUAL = 51_865  # tokens, which is how Whisper itself tells
 class Prompts:
     """It follows the generation config. What a bare one lacks comes from the tokenizer."""
 
-    def __init__(self, network: Any, tokenizer: Any) -> None:
+    def __init__(self, network: Any, tokenizer: "WhisperTokenizer") -> None:
         self.network, self.special = network, tokenizer.get_added_vocab()
 
-    def _setting(self, name: str, default: Any = None) -> Any:
+    def _setting(self, name: str, default: object = None) -> Any:
         """Read at each use, since a generation config is often set after loading."""
         configs = self.network.generation_config, self.network.config
         return next((x for one in configs if (x := getattr(one, name, None)) is not None), default)

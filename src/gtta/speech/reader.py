@@ -27,7 +27,7 @@ from gtta.speech.schema import SpeechSpec
 from gtta.speech.sounds import Piece, Recording, pieces
 
 _TEXT_COLUMNS = ("text", "transcript", "transcription", "sentence", "label")
-_SHARD_PIECES = (4, 16)
+_SHARD_PIECES = (4, 16)  # in the first shard, and at most
 _WORDS = pa.list_(
     pa.struct({"text": pa.string()} | dict.fromkeys(("start", "end", "confidence"), pa.float64()))
 )

@@ -1,13 +1,14 @@
 """Recordings. A batch holds pieces of any length, so its values are an array of arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from gtta.core.arrays import objects
+from gtta.core.arrays import objects, to_numpy
 from gtta.core.data import Batch, ModelCall
 from gtta.core.disk_cache import cached_on_disk
 from gtta.core.errors import some
@@ -18,9 +19,19 @@ from gtta.core.seen import content_hash
 from gtta.core.specs import InputSpec
 from gtta.core.types import Array, Inputs, Stored
 from gtta.files.media import stated_seconds
-from gtta.speech.sounds import HOP, LONGEST, RATE, Piece, audible, is_path, pieces, spectrogram
+from gtta.speech.sounds import (
+    HOP,
+    LONGEST,
+    MOST_CHANNELS,
+    RATE,
+    Piece,
+    audible,
+    is_path,
+    pieces,
+    spectrogram,
+)
 
-_CALL_CLIPS = 16
+_CALL_CLIPS = 16  # in one call of the encoder, unless batch_size says otherwise
 
 
 @dataclass(frozen=True)
@@ -66,10 +77,9 @@ class AudioSchema(Schema):
 
 
 class Recordings(ItemData):
-    items: list[Any]
     batch_size = _CALL_CLIPS
 
-    def __init__(self, schema: AudioSchema, items: list[Any]) -> None:
+    def __init__(self, schema: AudioSchema, items: list[object]) -> None:
         super().__init__(items)
         self.schema = schema
 
@@ -108,7 +118,7 @@ class Recordings(ItemData):
 class Clips(Batch):
     """Each value is a waveform. A view makes of it another, or a spectrogram."""
 
-    def __init__(self, schema: AudioSchema, positions: Any, own: Any) -> None:
+    def __init__(self, schema: AudioSchema, positions: ArrayLike, own: Collection[Piece]) -> None:
         super().__init__(objects(piece.samples for piece in own))
         self.schema, self.positions, self.pieces = schema, np.array(positions), objects(own)
 
@@ -123,14 +133,14 @@ class Clips(Batch):
         def encoded(clip: np.ndarray, piece: Piece) -> tuple[np.ndarray, Piece]:
             frames, most = spectrogram(clip, self.schema.bands), LONGEST // HOP
             if len(frames) > most + 2:  # a view made it too long, and its end must not be lost
-                frames = resize(frames[None, None], (most, frames.shape[1]))[0, 0]
+                frames = to_numpy(resize(frames[None, None], (most, frames.shape[1])))[0, 0]
             return frames[:most], piece
 
         clips = [pair for each in candidates for pair in map(encoded, each, self.pieces)]
         return model(clips, len(clips))
 
 
-def _as_items(X: Any) -> list[Any]:
+def _as_items(X: Any) -> list[object]:
     if is_path(X):
         if Path(X).is_dir():
             raise ValueError(f"{X} is a folder. Pass a list of its files.")
@@ -140,5 +150,5 @@ def _as_items(X: Any) -> list[Any]:
     if not len(X):
         raise ValueError("X is empty: it holds no recording.")
     first = next(iter(X))
-    alone = hasattr(X, "shape") and not is_path(first) and np.prod(np.shape(first)) <= 8
+    alone = hasattr(X, "shape") and not is_path(first) and np.prod(np.shape(first)) <= MOST_CHANNELS
     return [X] if alone else list(X)

@@ -5,28 +5,47 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gtta.core.arrays import to_numpy
 from gtta.core.errors import BrokenFile, check_count, require
+from gtta.core.types import FilePath
 from gtta.files.media import decoded, open_track
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 RATE, HOP, WINDOW = 16_000, 160, 400  # samples: in a second, between frames, and in one frame
-LONGEST = 30 * RATE
+LONGEST = 30 * RATE  # Whisper's window
+MOST_CHANNELS = 8  # a longer axis of a waveform is taken for time
 _CUT_BETWEEN = (14 * RATE, 26 * RATE)  # which leaves a slower view room
-_PAUSE = 30  # frames
-_LEAST_GAP = 0.2  # seconds
+_PAUSE = 30  # frames, over which loudness is averaged to find a place to cut
+_LEAST_GAP = 0.2  # seconds: a longer gap between a track's frames is filled with silence
 _SWING = 2.5  # of a band's power. In steady noise it stays below 2
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One audio track of a file that has several, counted from 1. It goes wherever a path does."""
+    """One audio track of a file that has several. It goes wherever a path does.
 
-    path: str | os.PathLike[str]
+    Args:
+        path: An audio or video file.
+        track: Which of its audio tracks, counted from 1. With None it acts as its path does.
+
+    Raises:
+        ValueError: If `track` is not a whole number from 1 up.
+
+    Examples:
+        >>> import os
+        >>> dubbed = gtta.Recording("film.mkv", track=2)  # for tta.predict([dubbed])
+        >>> os.fspath(dubbed), dubbed.track
+        ('film.mkv', 2)
+    """
+
+    path: FilePath
     track: int | None = None
 
     def __post_init__(self) -> None:
@@ -41,7 +60,7 @@ class Recording:
 class Piece:
     samples: np.ndarray
     start: float = 0.0  # in seconds
-    shared: dict[str, Any] = field(default_factory=dict)  # by all pieces of one recording
+    shared: dict[str, str] = field(default_factory=dict)  # by all pieces of one recording
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -52,16 +71,16 @@ class Piece:
         return len(self.samples) / RATE
 
 
-def is_path(item: Any) -> bool:
+def is_path(item: object) -> TypeGuard[FilePath]:
     return isinstance(item, str | os.PathLike)
 
 
-def pieces(item: Any) -> Iterator[Piece]:
+def pieces(item: object) -> Iterator[Piece]:
     """Of a path or a waveform. Only one piece is in memory at a time."""
     if isinstance(item, Piece):
         yield item
         return
-    waiting, held, done, shared = [np.zeros(0, np.float32)], 0, 0, dict[str, Any]()
+    waiting, held, done, shared = [np.zeros(0, np.float32)], 0, 0, dict[str, str]()
     for block in _read(item) if is_path(item) else [waveform(item)]:
         waiting.append(block)
         held += len(block)
@@ -73,11 +92,11 @@ def pieces(item: Any) -> Iterator[Piece]:
     yield Piece(np.concatenate(waiting), done / RATE, shared)
 
 
-def waveform(item: Any) -> np.ndarray:
+def waveform(item: object) -> np.ndarray:
     if isinstance(item, tuple | dict):
         raise ValueError("Pass a waveform alone, at 16 kHz, and not together with its rate.")
     samples = to_numpy(item)
-    if samples.ndim == 2 and min(samples.shape) <= 8 < max(samples.shape):
+    if samples.ndim == 2 and min(samples.shape) <= MOST_CHANNELS < max(samples.shape):
         channels = np.moveaxis(samples, int(np.argmin(samples.shape)), 0)
         return _mixed(np.array([waveform(channel) for channel in channels]))
     if samples.dtype == np.int16:
@@ -96,7 +115,7 @@ def _mixed(channels: np.ndarray) -> np.ndarray:
     return channels[0] if (mean**2).sum() < 0.01 * (channels[0] ** 2).sum() else mean
 
 
-def _read(path: Any) -> Iterator[np.ndarray]:
+def _read(path: FilePath) -> Iterator[np.ndarray]:
     av, resampler, form = require("av", "speech"), None, None
     track = getattr(path, "track", None)
     with open_track(path, "audio", track) as (file, _):
@@ -173,7 +192,7 @@ def audible(frames: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _filters(bands: int) -> Any:
+def _filters(bands: int) -> "csr_array":
     from scipy.sparse import csr_array  # since BLAS's threads would compete with the model's
 
     bank = require("transformers.audio_utils", "speech").mel_filter_bank

@@ -10,6 +10,7 @@ from gtta.tuning.cache import Cache
 from gtta.tuning.selection import CandidateSelection, Loss, best_of
 from gtta.views.chain import chained
 
+# Two sets of views compete. The budget takes the first so many of each.
 _TIMING = (Plain(), Speed(0.9), Speed(1.1), Delay(), Speed(0.95), Speed(1.05), Delay(0.61), Gain())
 _SOUND = (
     Plain(),
@@ -21,7 +22,7 @@ _SOUND = (
     chained(Delay(0.77), RestoreBands()),
     chained(Gain(8), Speed(1.03), Mask(0.1)),
 )
-_BEAMS = (("beams", 4),)
+_BEAMS = (("beams", 4),)  # for every candidate but the plain model, which is greedy
 _HEAD_START = 0.06  # a few dozen recordings cannot show a smaller difference
 
 

@@ -1,4 +1,4 @@
-"""Speech. An output is what the encoder heard in one view, and a result is a `Transcript`."""
+"""Speech. An output is the encoder's states for one view, and a result is a `Transcript`."""
 
 import unicodedata
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from difflib import SequenceMatcher
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Teaching
 from gtta.core.specs import OutputSpec
-from gtta.core.types import Array, Labels, Taught
+from gtta.core.types import Array, ArrayEach, Labels, OutputKind, Taught
 from gtta.speech.transcripts import EncoderOutput, Tokens, Transcript, uncertainty
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 
@@ -37,7 +37,7 @@ def _rate(records: np.ndarray) -> float:
     return errors / length if length else np.nan
 
 
-_PROBE = "One bird, two birds and a rising whistle."
+_PROBE = "One bird, two birds and a rising whistle."  # any fixed text will do for a fingerprint
 METRICS = {
     "wer": Metric("word error rate", partial(_edits, unit="words"), total=_rate, resamples=1000),
     "cer": Metric("character error rate", partial(_edits, unit="characters"), total=_rate),
@@ -45,15 +45,28 @@ METRICS = {
 
 
 @dataclass(frozen=True)
-class Speech(ObjectTask, Teaching):
+class Speech(ObjectTask[EncoderOutput, Transcript], Teaching):
     """Options for a speech model.
+
+    A prediction's `value` holds a transcript for each recording. Its `details` hold the "language",
+    and the "words" with their times and confidences.
 
     Args:
         language: A code such as "en". By default it is detected, once for each recording.
         combine: "tokens" averages the views' next-token distributions in one decoding. "length" is
             the paper's method: each view is decoded, and those of the commonest length vote.
-        beams: How many texts that decoding follows. By default the plan decides. The plain model
-            is always greedy.
+        beams: How many texts that decoding follows, up to 32. By default the plan decides. The
+            plain model is always greedy.
+
+    Raises:
+        ValueError: If `combine` is not known, or `beams` is outside its range.
+
+    Examples:
+        >>> task = gtta.Speech(language="en", beams=2)
+        >>> task
+        Speech(language='en', combine='tokens', beams=2)
+        >>> model = gtta.load_model("hf:openai/whisper-tiny")  # doctest: +SKIP
+        >>> gtta.GTTA(model, task).predict(["talk.wav"]).value  # doctest: +SKIP
     """
 
     name = "speech"
@@ -62,7 +75,7 @@ class Speech(ObjectTask, Teaching):
 
     _: KW_ONLY
     language: str | None = None
-    combine: str = "tokens"
+    combine: Literal["tokens", "length"] = "tokens"
     beams: int | None = None
 
     def __post_init__(self) -> None:
@@ -79,7 +92,7 @@ class Speech(ObjectTask, Teaching):
         return METRICS
 
     def resolve(
-        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: str | None
+        self, specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray], output: OutputKind | None
     ) -> Self:
         super().resolve(specs, outputs, output)
         if len(outputs) > 1:
@@ -93,7 +106,7 @@ class Speech(ObjectTask, Teaching):
     def with_options(self, is_plain: bool, options: Mapping[str, int]) -> Self:
         return replace(self, beams=1 if is_plain else self.beams or options.get("beams", 1))
 
-    def fuse(self, votes: Votes) -> Any:
+    def fuse(self, votes: Votes[EncoderOutput]) -> Transcript:
         views, weights = split_votes(votes)
         decoder = views[0].decoder
         if self.combine == "tokens":
@@ -124,24 +137,18 @@ class Speech(ObjectTask, Teaching):
             raise ValueError(
                 f"The transcript of input {wrong[0]} is {texts[wrong[0]]!r}, not text."
             )
-        return objects(unicodedata.normalize("NFC", text) for text in texts)
+        return objects(unicodedata.normalize("NFC", str(text)) for text in texts)
 
-    def value(self, result: Any) -> Any:
-        return getattr(result, "text", result)
+    def value(self, result: Transcript | str) -> str:
+        return result if isinstance(result, str) else result.text
 
-    def sketch(self, result: Any) -> np.ndarray:
+    def sketch(self, result: Transcript) -> np.ndarray:
         return np.array([len(result.words)])
 
     def fingerprint(self, outputs: np.ndarray) -> np.ndarray:
-        """The chances of some words, which depend on the encoder and the decoder alike."""
-        ids = (encoded.decoder.spell(_PROBE, encoded, "en") for encoded in outputs)
-        return np.array(
-            [
-                to_numpy(x.decoder.log_probabilities(x, own))
-                for x, own in zip(outputs, ids, strict=True)
-            ],
-            float,
-        )
+        """The log-probabilities of some words, which depend on both encoder and decoder."""
+        logs = (x.decoder.log_probabilities(x, x.decoder.spell(_PROBE, x, "en")) for x in outputs)
+        return np.array(list(map(to_numpy, logs)), float)
 
     def finish(self, outcome: Outcome) -> Prediction:
         found: list[Transcript] = list(outcome.mean)
@@ -151,35 +158,25 @@ class Speech(ObjectTask, Teaching):
         }
         return Prediction(
             [one.text for one in found],
-            [np.concatenate([x.probabilities for x in one.pieces]) for one in found],
-            [
-                np.concatenate([np.sqrt(abs(x.agreement * (1 - x.agreement))) for x in one.pieces])
-                for one in found
-            ],
+            [one.joined("probabilities") for one in found],
+            [np.sqrt(abs(x * (1 - x))) for x in (one.joined("agreement") for one in found)],
             np.array([uncertainty([word.confidence for word in one.words]) for one in found]),
             outcome.passes,
             details=details,
         )
 
-    def distance(self, ours: Any, theirs: Any) -> float:
-        """Between two `Transcript`s: the tokens that differ, for each token of `theirs`.
+    def distance(self, ours: Transcript, theirs: Transcript) -> float:
+        """The tokens that differ, for each token of `theirs`.
 
         So that equal texts can be told apart, a shared token adds a little where ours is less sure
         of it. Being surer adds nothing, since that is what a student is taught.
         """
-        (ids, probabilities), (their_ids, their_probabilities) = (
-            [
-                np.concatenate([getattr(x, key) for x in one.pieces])
-                for key in ("ids", "probabilities")
-            ]
-            for one in (ours, theirs)
-        )
+        ids, their_ids = ours.joined("ids"), theirs.joined("ids")
+        own, other = ours.joined("probabilities"), theirs.joined("probabilities")
         total, matcher = 0.0, SequenceMatcher(None, ids.tolist(), their_ids.tolist(), False)
         for kind, start, stop, first, last in matcher.get_opcodes():
             if kind == "equal":
-                total += np.sum(
-                    (their_probabilities[first:last] - probabilities[start:stop]).clip(0) ** 2
-                )
+                total += np.sum((other[first:last] - own[start:stop]).clip(0) ** 2)
             else:
                 total += max(stop - start, last - first)
         return float(total / len(their_ids))
@@ -194,13 +191,9 @@ class Speech(ObjectTask, Teaching):
         return ids, [np.ones(len(own)) for own in ids]
 
     def student_loss(
-        self,
-        outputs: Array,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray],
-        covered: Array | None,
+        self, outputs: Array, targets: ArrayEach, weights: ArrayEach, covered: Array | None
     ) -> Array:
-        total: Array = 0
+        total: Any = 0
         for encoded, ids, trust in zip(outputs, targets, weights, strict=True):
             logs = encoded.decoder.log_probabilities(encoded, ids)
             total = total - (like(trust[: len(logs)], logs) * logs).mean()

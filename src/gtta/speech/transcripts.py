@@ -1,13 +1,15 @@
-"""What a speech model hears and says, as plain data between its adapter and the task."""
+"""Encoder states and decoded text, as plain data between a speech model and the task."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 import numpy as np
 
-from gtta.core.types import Array
 from gtta.speech.sounds import Piece
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,9 @@ class Transcript:
     def text(self) -> str:
         return "".join(word.text for word in self.words).strip()
 
+    def joined(self, name: Literal["ids", "probabilities", "agreement"]) -> np.ndarray:
+        return np.concatenate([getattr(piece, name) for piece in self.pieces])
+
 
 def uncertainty(confidences: Sequence[float]) -> float:
     return 1 - sum(confidences) / len(confidences) if confidences else 0.0
@@ -64,7 +69,7 @@ class SpeechDecoder(Protocol):
     def spell(self, text: str, encoded: "EncoderOutput", language: str | None) -> np.ndarray:
         """A text's tokens, after those of the prompt."""
 
-    def log_probabilities(self, encoded: "EncoderOutput", ids: np.ndarray) -> Any:
+    def log_probabilities(self, encoded: "EncoderOutput", ids: np.ndarray) -> "torch.Tensor":
         """Of each token after the prompt, given those before it."""
 
     def check_language(self, language: str | None) -> None: ...
@@ -74,10 +79,10 @@ class SpeechDecoder(Protocol):
 class EncoderOutput:
     """The encoder's output for one view of a piece."""
 
-    states: Array
+    states: "torch.Tensor"
     piece: Piece
     decoder: SpeechDecoder
 
     @property
-    def finite(self) -> Array:
+    def finite(self) -> "torch.Tensor":
         return self.states.isfinite().all()

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from gtta.core.arrays import to_numpy
 from gtta.core.data import Values
 from gtta.core.errors import check_range
 from gtta.core.types import Array
@@ -15,7 +16,7 @@ from gtta.speech.sounds import RATE, audible, spectrogram
 from gtta.views.items import ItemView
 from gtta.views.vectors import Vectors
 
-_MEASURED = 200  # recordings
+_MEASURED = 200  # recordings, at most, whose bands' levels are measured
 
 
 class Bands:
@@ -43,7 +44,20 @@ class SoundView(ItemView):
 
 @dataclass(frozen=True)
 class Speed(SoundView):
-    """Plays the sound faster and higher by a `factor` above 1, or slower and lower."""
+    """Plays the sound faster and higher, or slower and lower.
+
+    Args:
+        factor: From 0.5 to 2. Above 1 it is faster.
+
+    Raises:
+        ValueError: If `factor` is outside its range.
+
+    Examples:
+        >>> clip = np.zeros(16_000, np.float32)  # one second
+        >>> changed = gtta.views.Speed(1.25).change(clip, {}, np.random.default_rng(0))
+        >>> len(changed) / 16_000
+        0.8
+    """
 
     moves = True
 
@@ -61,7 +75,20 @@ class Speed(SoundView):
 
 @dataclass(frozen=True)
 class Delay(SoundView):
-    """Puts so many seconds of silence first."""
+    """Puts silence before the sound.
+
+    Args:
+        seconds: How much, up to 3.
+
+    Raises:
+        ValueError: If `seconds` is outside its range.
+
+    Examples:
+        >>> clip = np.zeros(16_000, np.float32)  # one second
+        >>> changed = gtta.views.Delay(0.5).change(clip, {}, np.random.default_rng(0))
+        >>> len(changed) / 16_000
+        1.5
+    """
 
     moves = True
 
@@ -76,7 +103,20 @@ class Delay(SoundView):
 
 @dataclass(frozen=True)
 class Gain(SoundView):
-    """Louder by so many decibels, or quieter."""
+    """Makes the sound louder or quieter.
+
+    Args:
+        decibels: From -60 to 60. Above 0 it is louder.
+
+    Raises:
+        ValueError: If `decibels` is outside its range.
+
+    Examples:
+        >>> clip = np.array([0.5, -1.0])
+        >>> changed = gtta.views.Gain(-20).change(clip, {}, np.random.default_rng(0))
+        >>> changed.round(2).tolist()
+        [0.05, -0.1]
+    """
 
     decibels: float = 6.0
 
@@ -89,7 +129,23 @@ class Gain(SoundView):
 
 @dataclass(frozen=True)
 class Mask(SoundView):
-    """Flattens random stretches of the mel bands and of time, so much of each."""
+    """Flattens random stretches of the mel spectrogram, as SpecAugment does.
+
+    In a `Chain`, it must come after the views of the waveform.
+
+    Args:
+        bands: The share of the mel bands to flatten, on average, up to 0.5.
+        time: The same, of the frames.
+        n: The number of passes, each with stretches of its own.
+
+    Raises:
+        ValueError: If an option is outside its range.
+
+    Examples:
+        >>> view = gtta.views.Chain(gtta.views.Speed(1.1), gtta.views.Mask(0.1, n=4))
+        >>> view.n  # passes, in GTTA(whisper, views=view)
+        4
+    """
 
     bands: float = 0.08
     time: float = 0.02
@@ -117,10 +173,19 @@ class Mask(SoundView):
 class RestoreBands(SoundView):
     """What `Restore` is for speech. It takes each mel band's steady noise out.
 
-    After `fit` on clean speech, `tune` also gives the bands the levels that those had.
+    After `fit` on clean speech, `tune` also gives the bands the levels that those had. In a
+    `Chain`, it must come after the views of the waveform.
 
     Args:
-        denoise: How hard noise is removed, where 1 suits its measured size.
+        denoise: How hard noise is removed, from 0 to 4, where 1 suits its measured size.
+
+    Raises:
+        ValueError: If `denoise` is outside its range.
+
+    Examples:
+        >>> views = [gtta.views.Plain(), gtta.views.RestoreBands(denoise=2)]
+        >>> views[1].denoise  # for GTTA(whisper, views=views)
+        2
     """
 
     repairs = True
@@ -155,8 +220,8 @@ class RestoreBands(SoundView):
 
 def _levels(context: FitContext) -> dict[str, np.ndarray]:
     """Each band's level where it is loud."""
-    batches = context.data.sample(_MEASURED, context.seed).batches(1)
-    levels = [np.quantile(Bands.of(b.values[0], context.statistics), 0.9, axis=0) for b in batches]
+    clips = (to_numpy(x.values)[0] for x in context.data.sample(_MEASURED, context.seed).batches(1))
+    levels = [np.quantile(Bands.of(clip, context.statistics), 0.9, axis=0) for clip in clips]
     return {"mean": np.median(levels, axis=0)}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from gtta.speech.schema import SpeechSpec
 from gtta.speech.sounds import Piece, audible, is_steady
 from gtta.speech.transcripts import EncoderOutput, Tokens, Transcript
 from gtta.speech.words import align, words_of
+
+if TYPE_CHECKING:
+    import torch
 
 _TOKENS_A_SECOND = 30  # no speech in any script has more, so a decoder that does is looping
 _NO_SPEECH, _LEAST_LOG_PROBABILITY = 0.6, -1.0  # Whisper's own rule for silence
@@ -40,11 +43,11 @@ class Whisper(TorchModule):
         self.end: int = self.tokenizer.eos_token_id  # every token after it is a special one
         self.prompts = Prompts(model, self.tokenizer)
 
-    def __call__(self, clips: Sequence[tuple[np.ndarray, Piece]]) -> Any:
+    def __call__(self, clips: Sequence[tuple[np.ndarray, Piece]]) -> np.ndarray:
         """Takes each clip's spectrogram. Padding is added here, after the views."""
         length = 2 * self.model.config.max_source_positions
         found = []
-        # On a processor, a batch this large only crowds the cache.
+        # On a CPU, a batch this large only crowds the cache.
         step = 1 if self._weight().device.type == "cpu" else len(clips)
         for start in range(0, len(clips), step):
             padded = []
@@ -58,10 +61,10 @@ class Whisper(TorchModule):
         )
 
     @staticmethod
-    def formats(model: Any) -> dict[str, Save]:
+    def formats(model: object) -> dict[str, Save]:
         return {"": _save}
 
-    def export_student(self, learner: Any) -> Any:
+    def export_student(self, learner: Self) -> Self:
         return type(self)(super().export_student(learner), self.processor)
 
     def check_language(self, language: str | None) -> None:
@@ -88,15 +91,15 @@ class Whisper(TorchModule):
             most = 1 if steady else min(int(10 + _TOKENS_A_SECOND * piece.seconds), room)
             text = search(decoder, prompt, self.end, shares, beams, most)
         steps = text.steps[-1:] if quiet and text.mean < _LEAST_LOG_PROBABILITY else text.steps
-        ids, probabilities, agreement, looked = map(np.array, zip(*steps, strict=True))
-        return Tokens(spoken, prompt, ids, probabilities, agreement, align(looked, piece.seconds))
+        ids, probabilities, agreement, attention = map(np.array, zip(*steps, strict=True))
+        return Tokens(
+            spoken, prompt, ids, probabilities, agreement, align(attention, piece.seconds)
+        )
 
     def _language(self, piece: Piece, probabilities: np.ndarray, fix: bool) -> str:
         """The model's own, or that of the recording's first piece with speech in it."""
         known = self.prompts.languages
-        likeliest = self.prompts.language() or max(
-            known, key=lambda name: probabilities[known[name]]
-        )
+        likeliest = self.prompts.language() or max(known, key=lambda x: probabilities[known[x]])
         return (piece.shared.setdefault if fix else piece.shared.get)("language", likeliest)
 
     def transcript(self, tokens: Tokens, piece: Piece) -> Transcript:
@@ -117,7 +120,7 @@ class Whisper(TorchModule):
         ids = self.tokenizer.encode(f" {text.strip()}".rstrip(), add_special_tokens=False)
         return np.array([*prompt, *ids, self.end])
 
-    def log_probabilities(self, encoded: EncoderOutput, ids: np.ndarray) -> Any:
+    def log_probabilities(self, encoded: EncoderOutput, ids: np.ndarray) -> "torch.Tensor":
         import torch
 
         from gtta.speech.decoder import Decoder

@@ -7,14 +7,14 @@ import numpy as np
 from gtta.speech.sounds import HOP, RATE, Piece, loudness
 from gtta.speech.transcripts import Tokens, Word
 
-_STATES_A_SECOND = 50
+_STATES_A_SECOND = 50  # of Whisper's encoder
 _PAUSE = 0.3  # seconds, which no word has within it
 _WITHOUT_SPACES = {"zh", "yue", "ja", "th", "lo", "my"}
 
 
-def align(looked: np.ndarray, seconds: float) -> np.ndarray:
+def align(attention: np.ndarray, seconds: float) -> np.ndarray:
     """When each token starts: the steady path through time that gathers the most attention."""
-    scores = looked[:, : max(round(seconds * _STATES_A_SECOND), 1)].astype(float)
+    scores = attention[:, : max(round(seconds * _STATES_A_SECOND), 1)].astype(float)
     scores = (scores - scores.mean(axis=0)) / (scores.std(axis=0) + 1e-3)
     totals = np.pad(scores, ((0, 0), (1, 0))).cumsum(axis=1)
     best, entries = np.zeros(totals.shape[1]), []

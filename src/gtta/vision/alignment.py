@@ -11,7 +11,7 @@ from gtta.core.schema import Aligner
 from gtta.core.types import Array
 from gtta.core.view import View
 from gtta.views.custom import Custom
-from gtta.vision.geometry import Move, Route, Size
+from gtta.vision.geometry import Move, Route, Size, size_of
 
 if TYPE_CHECKING:
     from gtta.vision.batches import ImageBatch
@@ -30,11 +30,12 @@ def aligner(seed: int, of_objects: bool) -> Aligner:
     routes = lru_cache(64)(route_of)
 
     def align(batch: Batch, view: View, draw: int, outputs: Array) -> Passes:
-        route = routes(view, tuple(batch.values.shape[-2:]), draw, seed)
+        route = routes(view, size_of(batch.values), draw, seed)
         if of_objects:
             return Passes(objects(found.moved_back(route) for found in outputs)[None])
         route = cast("ImageBatch", batch).way_back(route, outputs)
-        return Passes(route.undo(outputs)[None], route.covered and route.covered.beside(outputs))
+        covered = route.covered.beside(outputs) if route.covered else None
+        return Passes(route.undo(outputs)[None], covered)
 
     return align
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
@@ -23,20 +23,22 @@ from gtta.core.resampling import resize
 from gtta.core.schema import Call
 from gtta.core.seen import content_hash
 from gtta.core.specs import InputSpec
-from gtta.core.types import Array, Inputs
+from gtta.core.types import Array
 from gtta.vision.files.pictures import is_picture, read_mask, to_network_size
-from gtta.vision.geometry import Route, Size
+from gtta.vision.geometry import Route, Size, size_of
 from gtta.vision.maps import at_map_size
 from gtta.vision.spec import ImageSpec
 from gtta.vision.tiles import by_tiles
 
 if TYPE_CHECKING:
+    import torch
+
     from gtta.vision.schema import ImageSchema
 
-_CALL_NUMBERS, _CALL_IMAGES = 2**20, 64  # on a processor; any other device gets more
+_CALL_NUMBERS, _CALL_IMAGES = 2**20, 64  # in one call on a CPU; any other device gets more
 _CALL_SCENES = 4  # a detector enlarges its images, however small they are
 _HELD_NUMBERS, _HELD_IMAGES = 2**27, 2048  # of a stream, for fit and tune
-_PICKS = 1024
+_PICKS = 1024  # pixels of a map that are compared, where no labels chose them
 _EXACT = ("float64", "int32", "int64")  # they need double precision, which Apple's GPUs lack
 
 
@@ -61,12 +63,12 @@ class Images(Data):
 
     @classmethod
     def from_stream(
-        cls, schema: "ImageSchema", input_spec: InputSpec, pairs: Iterator[tuple[Any, Any]]
+        cls, schema: "ImageSchema", input_spec: InputSpec, pairs: Iterator[tuple[object, object]]
     ) -> Self:
         """Holds a random sample of the images, and the hashes and labels of all."""
         most = int(np.clip(_HELD_NUMBERS // np.prod(schema.shape), 32, _HELD_IMAGES))
         rng, held = np.random.default_rng(0), list(range(most))
-        items: list[Any] = []
+        items: list[object] = []
         labels, hashes = [], []
         for row, (item, label) in enumerate(pairs):
             items.append(item)
@@ -109,7 +111,7 @@ class Images(Data):
             sample.is_sample, sample.picks = True, None
         return sample
 
-    def inputs(self) -> Inputs:
+    def inputs(self) -> list[object]:
         return [self.items[row] for row in self.rows]
 
     def details(self) -> dict[str, np.ndarray]:
@@ -230,7 +232,7 @@ class ImageBatch(Batch):
         if not self.schema.own_size:
             return route
         size: Size = self.map_size[-2], self.map_size[-1]
-        return route.for_map(size, tuple(outputs.shape[-2:]), self.schema.zoom_powers)
+        return route.for_map(size, size_of(outputs), self.schema.zoom_powers)
 
     def constrain(self, candidates: Array, bounded: bool) -> Array:
         """Within black and white, or the image's own extremes where it goes beyond those."""
@@ -244,12 +246,14 @@ class ImageBatch(Batch):
         black, white = self.schema.levels
         low = self.each("low", lambda: limit(xp.min, xp.minimum, black))
         high = self.each("high", lambda: limit(xp.max, xp.maximum, white))
-        return candidates.clamp_(low, high) if is_tensor(candidates) else candidates.clip(low, high)
+        if isinstance(candidates, np.ndarray):
+            return candidates.clip(low, high)
+        return candidates.clamp_(cast("torch.Tensor", low), cast("torch.Tensor", high))
 
     def call_model(self, model: ModelCall, candidates: Array) -> Array:
         schema = self.schema
 
-        def run(images: Array) -> Any:
+        def run(images: Array) -> Array:
             result, size = model(schema.as_input(images), len(images)), tuple(images.shape[2:])
             if not (schema.dense or schema.tile):
                 return (

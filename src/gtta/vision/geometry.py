@@ -16,6 +16,10 @@ Size = tuple[int, int]  # height and width
 Powers = tuple[int, int]
 
 
+def size_of(images: Array) -> Size:
+    return images.shape[-2], images.shape[-1]
+
+
 class Move(ABC):
     size: Size  # of the moved image
     inside: np.ndarray | None = None  # which of the original's pixels it shows; None for all

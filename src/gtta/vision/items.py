@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gtta.core.arrays import is_tensor
+from gtta.core.types import Array
 from gtta.vision.files.pictures import is_picture
 
 
@@ -24,3 +25,7 @@ def as_items(X: Any, pictures: bool) -> Any:
     if not len(X):
         raise ValueError("X is empty: it holds no image.")
     return X if is_tensor(X) or isinstance(X, np.ndarray) else list(X)
+
+
+def type_name(image: Array) -> str:
+    return str(image.dtype).removeprefix("torch.")

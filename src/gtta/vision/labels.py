@@ -11,14 +11,14 @@ from gtta.core.data import Data
 from gtta.core.labels import Answers, LabelReader, Run, Scored, check_label_count
 from gtta.core.reducers import Outcome
 from gtta.core.scoring import Teaching
-from gtta.core.types import Labels
+from gtta.core.types import Array, Labels, Taught
 from gtta.vision.segmentation.task import Segmentation
 
 if TYPE_CHECKING:
     from gtta.vision.batches import Images
 
 _MOST_PIXELS, _PIXELS_IN_ALL = 2**14, 2**20  # sampled from one image; and times classes, from all
-_MAPS_AT_ONCE = 8
+_MAPS_AT_ONCE = 8  # images, at least, whose whole maps are held while evaluating
 
 
 class MapLabels(LabelReader):
@@ -57,11 +57,8 @@ class MapLabels(LabelReader):
 
     def scored(self, run: Run, data: Data, y: Labels) -> Scored:
         """One image at a time, with its labelled pixels on the last axis."""
-        task, step, axes = (
-            self.task,
-            max(data.batch_size, _MAPS_AT_ONCE),
-            cast("Images", data).schema.dense,
-        )
+        task, step = self.task, max(data.batch_size, _MAPS_AT_ONCE)
+        axes = cast("Images", data).schema.dense
 
         def picked(outcome: Outcome, place: int, pixels: np.ndarray) -> Outcome:
             maps = (outcome.mean[place], outcome.std[place])
@@ -78,7 +75,7 @@ class MapLabels(LabelReader):
                 advance(len(rows))
 
     def answers(self, task: Teaching, data: Data, y: Labels) -> Answers:
-        def maps(rows: np.ndarray, outputs: Any) -> tuple[Any, Any]:
+        def maps(rows: np.ndarray, outputs: Array) -> Taught:
             shape = outputs.shape[1:]
             found = [self.whole_map(data, y, row) or np.zeros((2, *shape)) for row in rows]
             return [x[0].reshape(shape) for x in found], [x[1].reshape(shape) for x in found]
@@ -86,7 +83,7 @@ class MapLabels(LabelReader):
         self.whole_map(data, y, 0)  # so that labels of the wrong kind fail now
         return maps
 
-    def whole_map(self, data: Data, y: Any, row: int) -> tuple[np.ndarray, np.ndarray] | None:
+    def whole_map(self, data: Data, y: Labels, row: int) -> tuple[np.ndarray, np.ndarray] | None:
         """A row's targets, with pixels on the last axis, and weights of 0 where unlabelled."""
         for _, labels, pixels in self._maps(data, y, np.array([row])):
             known = self.task.targets(labels[None][..., pixels])[0]

@@ -1,9 +1,10 @@
 """The values of black and of white in a model's input."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from gtta.core.types import Array
 from gtta.vision.files.image_files import full_scale
 
 Levels = tuple[list[float], list[float], bool]  # black and white by channel, and whether certain
@@ -20,7 +21,7 @@ def picture_levels(pictures: Iterable[np.ndarray], channels: int) -> Levels:
     return [low] * channels, [high if high > low else low + 1] * channels, False
 
 
-def find_levels(images: list[np.ndarray], dtype: str) -> Levels:
+def find_levels(images: Sequence[Array], dtype: str) -> Levels:
     """Those of a usual convention that the images follow, or else the range that they show."""
     pixels = np.hstack([image.reshape(len(image), -1) for image in images])
     low, high = (np.nan_to_num(f(pixels, axis=1)) for f in (np.fmin.reduce, np.fmax.reduce))

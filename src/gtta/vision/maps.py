@@ -5,12 +5,14 @@ from itertools import product
 
 import numpy as np
 
+from gtta.core.arrays import to_numpy
 from gtta.core.errors import is_refusal
 from gtta.core.resampling import resize
 from gtta.core.types import Array
-from gtta.vision.geometry import Powers, Window
+from gtta.vision.geometry import Powers, Window, size_of
 
-_ZOOM, _DENSITY = 1.5, -2
+_ZOOM = 1.5  # by which images are enlarged, to see how a model's numbers change
+_DENSITY = -2  # the power of the zoom with which a density goes
 
 
 def are_points(shape: Sequence[int], size: Sequence[int]) -> bool:
@@ -29,12 +31,12 @@ def zoom_powers(samples: Iterable[tuple[Array, Callable[[Array], np.ndarray]]]) 
     """
     zoomed, resized = [], list[tuple[float, float]]()
     for images, maps_of in samples:
-        size = tuple(images.shape[-2:])
+        size = size_of(images)
         extent, plain = np.divide(size, _ZOOM), maps_of(images)
         for corner in product((0, 1), repeat=2):
-            window = Window(size, (size - extent) * corner, extent.tolist(), size)
+            window = Window(size, ((size - extent) * corner).tolist(), extent.tolist(), size)
             shown = window.for_map(plain.shape[-2:]).apply(np.abs(plain.astype(float)))
-            zoomed.append((_level(shown), _level(maps_of(window.apply(images)))))
+            zoomed.append((_level(to_numpy(shown)), _level(maps_of(window.apply(images)))))
         if not resized:
             doubled = Window(size, (0, 0), size, (2 * size[0], 2 * size[1])).apply(images)
             try:

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from gtta.core import progress
 from gtta.core.data import sample_rows
 from gtta.core.errors import BrokenFile, some, were
 from gtta.core.specs import InputSpec
-from gtta.core.types import Inputs
+from gtta.core.types import Inputs, Labels
 from gtta.files.cells import Field
 from gtta.files.folders import is_image
 from gtta.files.labels import as_classes, folder_labels, table_labels
@@ -36,8 +36,8 @@ from gtta.vision.segmentation.task import Segmentation
 from gtta.vision.shards import ImageShard, VideoShard
 from gtta.vision.spec import ImageSpec
 
-_MOST_TRAINING_IMAGES, _MOST_TUNING_FRAMES = 5000, 300
-_SHARD_IMAGES = (16, 256)
+_MOST_TRAINING_IMAGES, _MOST_TUNING_FRAMES = 5000, 300  # samples, which bound the time taken
+_SHARD_IMAGES = (16, 256)  # in the first shard, and at most
 
 
 class ImageReader(Reader):
@@ -124,7 +124,7 @@ class ImageReader(Reader):
     def for_fit(self, tta: GTTA) -> Inputs:
         return self.unlabelled(tta, _MOST_TRAINING_IMAGES)
 
-    def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Any]:
+    def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Path] | list[Video]:
         if self.has_videos:
             return [video for _, video in self.videos()]
         files = (
@@ -216,7 +216,7 @@ class ImageReader(Reader):
         kept = (None if x is None else [x[row] for row in rows] for x in (files, *columns))
         return Labelled._make([*kept, None])
 
-    def _for_task(self, tta: GTTA, y: Any) -> Any:
+    def _for_task(self, tta: GTTA, y: Labels | None) -> Labels | None:
         if y is None or self.sources.masks or (self.coco and self.counts):
             return y
         if self.coco:
@@ -235,7 +235,7 @@ class ImageReader(Reader):
             )
         return numbers.reshape(labels.shape)
 
-    def _readable(self, files: list[Path], masks: list[Any] | None = None) -> list[int]:
+    def _readable(self, files: list[Path], masks: Sequence[object] | None = None) -> list[int]:
         rows, skipped = [], set(self.skipped)
         with progress.bar("Reading", len(files)) as advance:
             for row, file in enumerate(files):

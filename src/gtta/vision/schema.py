@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gtta.core import limits
-from gtta.core.arrays import Constant, is_tensor, namespace, spread_over, to_numpy
-from gtta.core.errors import check_choice, some
+from gtta.core.arrays import Constant, is_tensor, namespace, spread_over
+from gtta.core.errors import check_choice
 from gtta.core.labels import LabelReader
 from gtta.core.loaders import is_loader, read_loader
 from gtta.core.schema import Aligner, Call, InputOptions, Schema
@@ -26,18 +27,20 @@ from gtta.vision.alignment import aligner, check_unmoved
 from gtta.vision.batches import Images
 from gtta.vision.files.pictures import Picture, is_picture, open_picture, prepare
 from gtta.vision.files.video import is_video
-from gtta.vision.geometry import Located, Powers
-from gtta.vision.items import as_items
+from gtta.vision.forms import learn_schema
+from gtta.vision.geometry import Powers
+from gtta.vision.items import as_items, type_name
 from gtta.vision.labels import MapLabels
-from gtta.vision.layouts import LAYOUTS, find_layout, from_standard, to_standard, wrong_axes
-from gtta.vision.levels import find_levels, picture_levels
-from gtta.vision.maps import are_points, zoom_powers
+from gtta.vision.layouts import LAYOUTS, from_standard, to_standard, wrong_axes
 from gtta.vision.segmentation.task import Segmentation
 from gtta.vision.spec import Conversion, ImageSpec
 from gtta.vision.streams import in_parts, is_stream, one_by_one, stream_on_disk
 from gtta.vision.tiles import block_size
 
-_PROBES, _ZOOMED = 3, 4
+if TYPE_CHECKING:
+    import torch
+
+_PROBES = 3  # made-up images, whose outputs tell whether a plan still has its model
 
 
 @dataclass(frozen=True)
@@ -80,120 +83,11 @@ class ImageSchema(Schema):
     @staticmethod
     def stand_ins(input_spec: InputSpec) -> Inputs | None:
         how = ImageSpec.of(input_spec).preparation
-        return how and [np.full((64, 64, how.channels), 128, np.uint8)]
+        return [np.full((64, 64, how.channels), 128, np.uint8)] if how else None
 
     @classmethod
     def learn(cls, X: Inputs, input_spec: InputSpec, options: InputOptions, call: Call) -> Self:
-        if options.keep:
-            raise ValueError("keep names a table's columns, and X holds images.")
-        input_spec = ImageSpec.of(input_spec)
-        if is_video(X):
-            X = [next(one_by_one(X))[0]]
-        items = as_items(
-            next(read_loader(X))[0] if is_loader(X) else X, bool(input_spec.preparation)
-        )
-        sample = [items[row] for row in range(0, len(items), -(-len(items) // 16))]
-        failure: Exception | None = None
-        tried = set()
-        for schema in cls._forms(sample, items, input_spec, options):
-            tried.add(schema.shape[0])
-            tile = _standard_tile(options.tile, schema.layout)
-            schema = replace(schema, tile=tile, overlap=options.overlap)
-            schema = replace(schema, own_size=options.own_size)
-            batch = next(schema.open(sample[:1], input_spec).sample(1, 0).batches(1))
-            try:
-                result = call(batch)[0]
-            except Exception as error:
-                failure = failure or error
-                if not schema.preparation or input_spec.preparation:
-                    raise
-                continue
-            schema = schema._for_outputs(result, batch.values.shape[1:], input_spec)
-            if schema.own_size:
-                batches = schema.open(sample, input_spec).sample(_ZOOMED, 0).batches(1)
-                powers = zoom_powers((x.values, partial(x.whole_maps, call)) for x in batches)
-                schema = replace(schema, zoom_powers=powers)
-            return schema
-        raise ValueError(
-            f"The model failed on these pictures, as floats from 0 to 1 in a batch of shape "
-            f"(N, C, H, W) with C as {some(sorted(tried))}: {failure}"
-        ) from failure
-
-    @classmethod
-    def _forms(
-        cls, sample: list[Any], items: Any, input_spec: ImageSpec, options: InputOptions
-    ) -> Iterator[Self]:
-        """The ways in which the model might take these inputs, the likeliest first."""
-        first, container = sample[0], "tensor" if input_spec.place else "array"
-        if input_spec.preparation or is_picture(first):
-            yield from cls._picture_forms(sample, input_spec, options, container)
-            return
-        shape = np.shape(first)
-        if len(shape) == 2 and not options.layout and hasattr(items, "shape"):
-            channels_first = len(items) in (1, 3, 4) and (is_tensor(first) or input_spec.place)
-            if channels_first or shape[1] in (1, 3, 4):
-                problem = wrong_axes(shape, "CHW" if channels_first else "HWC")
-                raise ValueError(
-                    f"{problem} For grey images with no channel axis, pass layout='HW'."
-                )
-        layout = find_layout(shape, options.layout, is_tensor(first) or bool(input_spec.place))
-        dtype = _type_name(first if is_tensor(first) else np.asarray(first))
-        if not dtype.startswith(("float", "bfloat", "int", "uint")):
-            raise TypeError(f"X holds values of type {dtype}, and an image holds numbers.")
-        images = [to_standard(to_numpy(item)[None], layout)[0] for item in sample]
-        if len({len(image) for image in images}) > 1:
-            raise ValueError(f"In the layout {layout}, these images differ in their channels.")
-        container = "tensor" if is_tensor(first) else container
-        schema = cls(container, dtype, layout, images[0].shape, *find_levels(images, dtype))
-        yield replace(schema, device=str(first.device)) if is_tensor(first) else schema
-
-    @classmethod
-    def _picture_forms(
-        cls, sample: list[Any], input_spec: ImageSpec, options: InputOptions, container: str
-    ) -> Iterator[Self]:
-        stated, first = (
-            input_spec.preparation or input_spec.stated_preparation,
-            open_picture(sample[0]),
-        )
-        layout = "HWC" if options.layout in ("HWC", "channels_last") else input_spec.layout or "CHW"
-        counts = [3, 1, 4] if first.bands in (1, 3) else [first.bands, *[3, 1] * first.rgb]
-        if options.layout == "HW":
-            layout, counts = "HW", [1]
-        layout = "CHW" if input_spec.preparation else layout
-        # Nothing is known of what a bare model can take, so it gets what the file holds.
-        how = Conversion.of(stated or Conversion(0))
-        bounded = how.bounded and bool(input_spec.preparation or how.dtype != "float32")
-        for count in [how.channels] if how.channels else dict.fromkeys(counts):
-            how = replace(how, channels=count, bounded=bounded)
-            ends = [how.ends[0]] * count, [how.ends[1]] * count, True
-            if not how.bounded and first.pixels.dtype.kind != "u":
-                ends = picture_levels((open_picture(x).pixels for x in sample), count)
-            for kind in dict.fromkeys([container, "tensor"]):
-                yield cls(kind, how.dtype, layout, (count, 64, 64), *ends, how)
-
-    def _for_outputs(
-        self, result: np.ndarray, shape: tuple[int, ...], input_spec: ImageSpec
-    ) -> Self:
-        schema = replace(self, own_size=False)
-        if isinstance(result[0], Located):
-            if len(shape) > 3 or (self.preparation and self.preparation.resize):
-                raise ValueError(
-                    "Objects are found in flat images, at their own size. Wrap the model in a "
-                    "function that takes any size, and gives boxes in the pixels of its input."
-                )
-            schema = replace(schema, finds=True)
-        elif result.ndim >= len(shape) and result.size > result.shape[1]:
-            if self.own_size and are_points(result.shape[1:], shape[1:]):
-                return replace(schema, shape=tuple(shape))
-            maps = result if self.tile else self.as_maps(result, shape[1:])
-            schema = replace(self, outputs_per_pixel=maps.shape[1])
-            if self.preparation and self.preparation.resize:
-                # A mask is wanted at the picture's own size, so a fixed size becomes a tile.
-                tile = None if input_spec.preparation else self.tile or (*self.preparation.resize,)
-                how = replace(self.preparation, resize=None, crop=None)
-                schema = replace(schema, preparation=how, tile=tile)
-        tile = schema.tile or ()
-        return replace(schema, shape=(*shape[: len(shape) - len(tile)], *tile))
+        return learn_schema(cls, X, input_spec, options, call)
 
     @property
     def dense(self) -> int:
@@ -271,13 +165,15 @@ class ImageSchema(Schema):
     def parts(self, X: Inputs) -> Iterator[Part] | None:
         if not is_stream(X):
             return None
-        parts = in_parts(one_by_one(X), lambda pair: int(np.prod(np.shape(pair[0]))))
+        parts = in_parts(
+            one_by_one(X), lambda pair: int(np.prod(np.shape(cast(ArrayLike, pair[0]))))
+        )
         return (([item for item, _ in part], [label for _, label in part]) for part in parts)
 
     def on_disk(self, X: Inputs, folder: Path) -> Stored | None:
         return stream_on_disk(X, folder) if is_stream(X) else None
 
-    def standard(self, item: Any, middle: bool = False) -> Array:
+    def standard(self, item: object, middle: bool = False) -> Array:
         """One input in the standard order of axes, in its own library and number type.
 
         With `middle`, only that part of one that is too large to hold as floats.
@@ -290,7 +186,7 @@ class ImageSchema(Schema):
         item = _bare(item) if is_tensor(item) else np.asarray(item)
         if item.ndim != len(self.layout):
             raise ValueError(wrong_axes(item.shape, self.layout))
-        given = _type_name(item)
+        given = type_name(item)
         if given != self.dtype and not ("float" in given and "float" in self.dtype):
             raise TypeError(f"An image holds {given}, but the plan was made for {self.dtype}.")
         image = to_standard(item[None], self.layout)[0]
@@ -301,7 +197,8 @@ class ImageSchema(Schema):
             )
         if np.prod(image.shape[1:]) > limits.PIXELS:
             raise ValueError(f"An image has more than the limit of {limits.PIXELS:,} pixels.")
-        return image[..., *self._middle(image.shape[-2:])] if middle else image
+        box = self._middle(image.shape[-2:]) if middle else ()
+        return image[..., box[0], box[1]] if box else image
 
     def block(self, size: Sequence[int]) -> list[int]:
         """How much of an image of this height and width to hold as floats at once."""
@@ -383,25 +280,13 @@ class ImageSchema(Schema):
         return replace(schema, zoom_powers=(schema.zoom_powers[0], schema.zoom_powers[1]))
 
 
-def _standard_tile(tile: tuple[int, ...] | None, layout: str) -> tuple[int, ...] | None:
-    """Two lengths lie within a slice. Three follow the order of the user's axes."""
-    letters = layout.replace("C", "")
-    if tile and len(tile) not in (2, len(letters)):
-        raise ValueError(f"tile has {len(tile)} lengths, but an image has the axes {letters}.")
-    return (tile[2], *tile[:2]) if tile and len(tile) == 3 and letters == "HWD" else tile
-
-
-def _without_defaults(settings: Any, *optional: str) -> dict[str, Any]:
+def _without_defaults(settings: ImageSchema | Conversion, *optional: str) -> dict[str, object]:
     """A job knows its plan by a digest of these, which a setting that is unused must not change."""
     pairs = asdict(settings).items()
     return {k: v for k, v in pairs if k not in optional or v != getattr(type(settings), k)}
 
 
-def _type_name(image: Array) -> str:
-    return str(image.dtype).removeprefix("torch.")
-
-
-def _bare(tensor: Any) -> Any:
+def _bare(tensor: "torch.Tensor") -> "torch.Tensor":
     """Without a gradient, or the bookkeeping of a subclass such as MONAI's."""
     import torch
 

@@ -26,26 +26,23 @@ CHANGES: dict[View, float] = {
     Flip("vertical"): 0.15,
     Turn(): 0.15,
 }
-_LEAST_WEIGHT, _PRIOR_DOUBT = 0.28, 0.2
-_SCOUT_SHARE, _MOST_SCOUTS, _FIRST_SCOUTS = 0.4, 128, 32
+_LEAST_WEIGHT = 0.28  # to be kept: just above a quarter, below which a pair is worse than the base
+_PRIOR_DOUBT = 0.2  # the standard deviation of those expected weights
+_SCREENED_SHARE, _MOST_SCREENED = 0.4, 128  # of the labelled images
+_FIRST_ROUND = 32  # images, after which the changes that plainly hurt are dropped
 
 
 def count_screened(inputs: int) -> int:
-    return min(int(_SCOUT_SHARE * inputs), _MOST_SCOUTS)
+    return min(int(_SCREENED_SHARE * inputs), _MOST_SCREENED)
 
 
 class ViewScreening:
     def __init__(self, cache: Cache, truth: GroundTruth, may_move: bool) -> None:
-        self.cache, self.targets, self.may_move, groups = (
-            cache,
-            truth.targets,
-            may_move,
-            truth.groups,
-        )
-        rng = np.random.default_rng(cache.plan.seed)
+        self.cache, self.targets, self.may_move = cache, truth.targets, may_move
+        groups, rng = truth.groups, np.random.default_rng(cache.plan.seed)
         turn = rng.permutation(groups.max() + 1)[groups]
         most = count_screened(len(groups))
-        taken = min(np.sort(turn)[most], int(_SCOUT_SHARE * (groups.max() + 1)))
+        taken = min(np.sort(turn)[most], int(_SCREENED_SHARE * (groups.max() + 1)))
         self.rows = np.flatnonzero(turn < max(taken, 1))  # whole groups
         self.tried = rng.permutation(self.rows)[:most]
 
@@ -69,7 +66,7 @@ class ViewScreening:
     def harmless_changes(self, base: View) -> list[View]:
         """The most promising first. Those that plainly hurt are dropped after a few images."""
         temperature, weights = self._tempered(base)[1], dict(CHANGES)
-        for rows, doubt in ((self.tried[:_FIRST_SCOUTS], 1.0), (self.tried, 0.0)):
+        for rows, doubt in ((self.tried[:_FIRST_ROUND], 1.0), (self.tried, 0.0)):
             working = self.cache.fill([chained(base, change) for change in weights], rows)
             estimates = {
                 change: self._weight(base, change, temperature, rows)
@@ -108,11 +105,8 @@ class ViewScreening:
         measured = pulls.sum() / distances.sum()
         # The second term keeps one or two images from passing for proof.
         spread = ((pulls - measured * distances) ** 2).sum() + 0.1 * (distances**2).sum()
-        precision, prior, expected = (
-            distances.sum() ** 2 / spread,
-            _PRIOR_DOUBT**-2,
-            CHANGES[change],
-        )
+        precision = distances.sum() ** 2 / spread
+        prior, expected = _PRIOR_DOUBT**-2, CHANGES[change]
         if change.moves and not self.may_move:
             # Below a quarter, the pair is worse than the base. The labels alone must rule that out.
             reach = 2 * precision**-0.5

@@ -27,7 +27,7 @@ from gtta.vision.segmentation.blocks import segment_by_blocks
 from gtta.vision.segmentation.masks import same_masks, write_masks
 from gtta.vision.streams import in_parts
 
-_MOST_CLASS_COLUMNS = 100
+_MOST_CLASS_COLUMNS = 100  # with more classes, their probabilities get no columns
 _reading = threading.local()  # the video that this thread's last shard left open, and where
 
 

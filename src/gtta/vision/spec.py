@@ -51,7 +51,7 @@ class Conversion(Preparation):
             return 0.0, 1.0
         return float(np.iinfo(self.dtype).min), float(np.iinfo(self.dtype).max)
 
-    def levels(self, dtype: np.dtype[Any]) -> tuple[float, float] | None:
+    def levels(self, dtype: np.dtype) -> tuple[float, float] | None:
         """Black and white of a picture of this type, if the window is for it."""
         if self.window and dtype.itemsize > 1 and np.dtype(self.window[0]).kind == dtype.kind:
             return self.window[1], self.window[2]

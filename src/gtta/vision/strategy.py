@@ -1,4 +1,4 @@
-"""Tuning for images. A pass is dear, so only compositions of what the scouts kept are run."""
+"""Tuning for images. A pass is costly, so only views that passed screening are composed and run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +21,7 @@ from gtta.vision.views.restore import Restore, checking_passes
 from gtta.vision.views.spatial import Flip, Scale, Shift, Turn, symmetries
 from gtta.vision.views.tone import Contrast, Sharpen
 
+# The directions in which successive views shift or zoom.
 _CORNERS = ((1, 1), (-1, -1), (1, -1), (-1, 1), (0, 1), (0, -1), (1, 0), (-1, 0))
 _EXITS = Exits((1, 2, 4, 8, 16), effect=0.08, labels=0.02)
 _LEAST_SPREAD = 0.85  # of the best view's, that a view's outputs must keep to be used unlabelled

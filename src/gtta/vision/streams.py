@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -11,21 +11,22 @@ from gtta.core import progress
 from gtta.core.arrays import is_tensor, to_numpy
 from gtta.core.disk_cache import cached_on_disk
 from gtta.core.loaders import is_loader, read_loader
+from gtta.core.types import Inputs, Stored
 from gtta.vision.files.pictures import Picture, is_picture, open_picture
 from gtta.vision.files.video import as_videos, is_video
 
-_PART_NUMBERS = 2**24
+_PART_NUMBERS = 2**24  # held at a time: 64 MiB as float32
 
 _Item = TypeVar("_Item")
 
 _TRAINING_FRAMES = 2000  # of a video, since neighbours add little
 
 
-def is_stream(X: Any) -> bool:
+def is_stream(X: Inputs) -> bool:
     return is_loader(X) or is_video(X)
 
 
-def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, Any]]:
+def one_by_one(X: Inputs, most_frames: int | None = None) -> Iterator[tuple[object, object]]:
     """Each input with its label or None, as copies, which keep no whole batch alive."""
     if is_video(X):
         for video in as_videos(X, most_frames):
@@ -33,7 +34,7 @@ def one_by_one(X: Any, most_frames: int | None = None) -> Iterator[tuple[Any, An
             for sentence in video.left_out():
                 progress.say(sentence)
         return
-    for inputs, labels in read_loader(X):
+    for inputs, labels in read_loader(cast(Iterable[object], X)):
         for row, item in enumerate(inputs):
             label = None if labels is None else to_numpy(labels[row]).copy()
             yield item.clone() if is_tensor(item) else item, label
@@ -52,10 +53,10 @@ def in_parts(stream: Iterable[_Item], numbers_in: Callable[[_Item], int]) -> Ite
     yield from [part] if part else []
 
 
-def stream_on_disk(X: Any, folder: Path) -> tuple[list[Any], list[Any] | None]:
+def stream_on_disk(X: Inputs, folder: Path) -> Stored:
     pictures: list[Picture] = []  # what is known of each, without its pixels
 
-    def opened() -> Iterator[tuple[Any, Any]]:
+    def opened() -> Iterator[tuple[object, object]]:
         for item, label in one_by_one(X, most_frames=_TRAINING_FRAMES):
             if is_picture(item):
                 item = open_picture(item)
@@ -63,6 +64,5 @@ def stream_on_disk(X: Any, folder: Path) -> tuple[list[Any], list[Any] | None]:
             yield item, open_picture(label) if is_picture(label) else label
 
     items, labels = cached_on_disk(opened(), folder)
-    return [
-        replace(x, pixels=own) for x, own in zip(pictures, items, strict=False)
-    ] or items, labels
+    stored = (replace(x, pixels=to_numpy(own)) for x, own in zip(pictures, items, strict=False))
+    return [*stored] or items, labels

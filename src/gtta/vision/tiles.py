@@ -1,7 +1,8 @@
 """Runs a model on overlapping tiles of images that are too large for one pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
+from types import EllipsisType
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gtta.core.resampling import padded
 from gtta.core.types import Array
 
 Box = tuple[slice, ...]
+_Index = tuple[EllipsisType | slice, ...]  # of the last axes
 WHOLE_NUMBERS = 2**25  # of an image and its outputs, past which it is worth cutting into blocks
 
 
@@ -24,7 +26,7 @@ def by_tiles(
     lengths = np.array(images.shape[-len(tile) :])
     images = padded(images, [(0, max(t - n, 0)) for t, n in zip(tile, lengths, strict=True)])
     # Each tile is a copy, since a model may write into its input.
-    first = run(images[..., *map(slice, tile)] + 0)
+    first = run(images[_index(map(slice, tile))] + 0)
     # Tiles start only where the edges of a pixel and of an output's cell meet.
     steps = np.gcd(tile, first.shape[-len(tile) :])
     pixels, cells = tile // steps, first.shape[-len(tile) :] // steps
@@ -33,9 +35,9 @@ def by_tiles(
     shape = (*first.shape[: -len(tile)], *(counts * cells).tolist())
     joined = namespace(first).empty(shape, dtype=first.dtype, device=first.device)
     for number, (whole, within, place) in enumerate(grid(counts.tolist(), steps.tolist(), overlap)):
-        output = run(images[..., *_times(whole, pixels)] + 0) if number else first
-        joined[..., *_times(place, cells)] = output[..., *_times(within, cells)]
-    return joined[..., *map(slice, (-(-lengths * cells // pixels)).tolist())]
+        output = run(images[_times(whole, pixels)] + 0) if number else first
+        joined[_times(place, cells)] = output[_times(within, cells)]
+    return joined[_index(map(slice, (-(-lengths * cells // pixels)).tolist()))]
 
 
 def block_size(size: Sequence[int], depth: int, tile: Sequence[int], overlap: float) -> list[int]:
@@ -55,9 +57,13 @@ def grid(lengths: Sequence[int], tile: Sequence[int], overlap: float) -> Iterato
         yield tuple(zip(*spans, strict=True))
 
 
-def _times(box: Box, factors: np.ndarray) -> Box:
+def _index(sides: Iterable[slice]) -> _Index:
+    return (..., *sides)
+
+
+def _times(box: Box, factors: np.ndarray) -> _Index:
     pairs = zip(box, factors.tolist(), strict=True)
-    return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
+    return _index(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
 
 
 def _spans(length: int, tile: int, overlap: float) -> list[tuple[slice, slice, slice]]:

@@ -1,14 +1,12 @@
 """Counts as the columns of a table."""
 
-from typing import Any
-
 import pyarrow as pa
 
 from gtta.core.prediction import Prediction
 from gtta.jobs.columns import coverage_columns
 
 
-def count_columns(prediction: Prediction, level: float | None) -> dict[str, Any]:
+def count_columns(prediction: Prediction, level: float | None) -> dict[str, object]:
     ends = {} if level is None else coverage_columns(prediction, level)
     positions = pa.array(
         [x.round(1).tolist() for x in prediction.details["positions"]],

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from gtta.api import GTTA
 from gtta.core import progress
+from gtta.core.arrays import to_numpy
 from gtta.core.errors import BrokenFile, check_choice, require
 from gtta.core.schema import Schema
+from gtta.core.types import Labels
 from gtta.files.atomic import check_new_folder, writing, writing_folder
 from gtta.files.cells import Field
 from gtta.files.folders import by_stem, stem
@@ -31,11 +33,11 @@ from gtta.vision.reader import ImageReader
 from gtta.vision.schema import ImageSchema
 
 NOT_TRACKED = "Each count is of what is visible in one frame. Nothing is tracked between frames."
-_PLOT_POINTS = 2000
+_PLOT_POINTS = 2000  # on one video's line; more frames are averaged down to this
 _LEAST_ESTIMATED = 10  # images, since the estimate costs as much as one more
 
 
-def annotated(source: ImageReader, groups: Path | None) -> tuple[Any, Any, Any]:
+def annotated(source: ImageReader, groups: Path | None) -> tuple[Any, Any, Labels | None]:
     """The images, their masks and their videos."""
     files, masks, *_ = source.with_any_labels()
     if masks is None:
@@ -43,7 +45,7 @@ def annotated(source: ImageReader, groups: Path | None) -> tuple[Any, Any, Any]:
     return files, masks, _videos_of(source, files, groups)
 
 
-def _videos_of(source: ImageReader, files: Sequence[Path], table: Path | None) -> Any:
+def _videos_of(source: ImageReader, files: Sequence[Path], table: Path | None) -> Labels | None:
     """Each frame's video: from a table, or its folder where there are three or more."""
     by_file = {file: name for name, file in source.listed.items()}
     names = [by_file[file] for file in files]
@@ -170,7 +172,7 @@ def _write_overlays(
             (x.picture for x in Video(file, source.sources.every)) if source.has_videos else [file]
         )
         for row, picture in zip(own, frames, strict=False):
-            pixels = schema.to_show(schema.standard(picture))
+            pixels = schema.to_show(to_numpy(schema.standard(picture)))
             caption = f"{row['count']}" + (
                 f" ({row['low']} to {row['high']})" if "low" in row else ""
             )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy import ndimage
@@ -12,14 +12,16 @@ from gtta.core.resampling import resize
 from gtta.core.types import Array
 from gtta.vision.geometry import Located, Route, Size
 
+Erosion = int | Literal["auto"]  # in pixels
 CROWD = -1  # in a mask: a region whose objects were not told apart
 _ERODED_SHARE = 0.45  # of an object's inner radius
 _RIM_WEIGHT = 2  # in the loss, since what erosion took away is what parts two objects
+# The grid that `Rule.fit` searches.
 _THRESHOLDS, _EROSIONS = np.arange(0.2, 0.81, 0.05).round(2).tolist(), (0, 1, 2)
 _AREAS = np.array([1, 2, 4, 6, 9, 13, 18, 25, 35, 50])
 
 
-def cores(instances: np.ndarray, erosion: int | str = "auto") -> np.ndarray:
+def cores(instances: np.ndarray, erosion: Erosion = "auto") -> np.ndarray:
     """Each instance eroded on its own, by so many pixels or else in proportion to its size.
 
     Each keeps one connected part, however small it is.
@@ -44,7 +46,7 @@ def cores(instances: np.ndarray, erosion: int | str = "auto") -> np.ndarray:
 
 
 def target_map(
-    instances: np.ndarray, scale: float, erosion: int | str
+    instances: np.ndarray, scale: float, erosion: Erosion
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cores at the working scale, and each pixel's weight in the loss."""
     size = np.array(scaled_size(instances.shape, scale))
@@ -60,7 +62,7 @@ def target_map(
 
 @dataclass(frozen=True)
 class Rule:
-    """From a map of chances to objects. Sizes are in the map's pixels."""
+    """From a map of probabilities to objects. Sizes are in the map's pixels."""
 
     threshold: float = 0.5
     erosion: int = 0
@@ -87,7 +89,7 @@ class Rule:
 
     @classmethod
     def fit(
-        cls, maps: Iterable[np.ndarray], counts: Sequence[int], erosion: int | str = "auto"
+        cls, maps: Iterable[np.ndarray], counts: Sequence[int], erosion: Erosion = "auto"
     ) -> Self:
         """The rule with the least error in the counts."""
         erosions = _EROSIONS if erosion == "auto" else (int(erosion),)
@@ -107,14 +109,14 @@ class Rule:
 
 @dataclass(frozen=True, eq=False)
 class CoreMap(Located):
-    """A counter's output for one image: the chance of a core, at the counter's own scale."""
+    """A counter's output for one image: the probability of a core, at the counter's own scale."""
 
     probabilities: Array
     size: Size  # of the image
     rule: Rule
     scale: float = 1.0
-    erosion: int | str = "auto"  # of the masks that it was trained on
-    covered: Any = None  # which pixels its view showed; None for all
+    erosion: Erosion = "auto"  # of the masks that it was trained on
+    covered: np.ndarray | None = None  # which pixels its view showed; None for all
 
     @property
     def finite(self) -> bool:
@@ -126,7 +128,8 @@ class CoreMap(Located):
             probabilities = resize(probabilities, route.moved_size)
         covered = None
         if route.covered:
-            covered = resize(route.covered.array[None, None].astype(np.float32), size)[0, 0] > 0.99
+            shown = resize(route.covered.array[None, None].astype(np.float32), size)
+            covered = to_numpy(shown)[0, 0] > 0.99
         probabilities = resize(route.undo(probabilities), size)[0, 0]
         return replace(self, probabilities=probabilities, size=route.size, covered=covered)
 

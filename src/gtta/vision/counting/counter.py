@@ -6,7 +6,7 @@ from copy import copy, deepcopy
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -17,13 +17,14 @@ from gtta.core.pending import on_host
 from gtta.core.resampling import padded, resize
 from gtta.core.specs import InputSpec, OutputSpec
 from gtta.core.splits import hold_out
+from gtta.core.types import Array, FilePath, Inputs, Labels
 from gtta.files.bundles import read_bundle, write_bundle
 from gtta.models.adapter import Adapter, Save, adapt, select_output
 from gtta.models.hubs import on_device
 from gtta.models.torch import TorchModule
 from gtta.models.training import train
 from gtta.vision.counting import crops
-from gtta.vision.counting.cores import CROWD, CoreMap, Rule, scaled_size
+from gtta.vision.counting.cores import CROWD, CoreMap, Erosion, Rule, scaled_size
 from gtta.vision.counting.exposure import fit_conversion
 from gtta.vision.counting.instances import (
     check_ids,
@@ -34,29 +35,36 @@ from gtta.vision.counting.instances import (
 from gtta.vision.counting.loader import COUNTER_FILE
 from gtta.vision.files.pictures import Picture, open_picture, prepare
 from gtta.vision.files.video import is_video
-from gtta.vision.geometry import PendingLocated
+from gtta.vision.geometry import PendingLocated, size_of
 from gtta.vision.items import as_items
 from gtta.vision.models.preprocessing import Preprocessed
 from gtta.vision.spec import Conversion, ImageSpec, Preparation
 from gtta.vision.streams import one_by_one
 from gtta.vision.tiles import by_tiles
 
+if TYPE_CHECKING:
+    import torch
+
 _FORMAT, _FORMAT_VERSION = "counter", 2
-_STRIDE, _TILE = 32, 2048
+_STRIDE = 32  # inputs are padded to a multiple of this, the coarsest step of most encoders
+_TILE = 2048  # pixels a side, above which an image is run in tiles
 _SETTINGS = ("encoder", "erosion", "second_erosion", "steps", "seed")
 
 
 class SegCount(Adapter):
     """Segments eroded objects, and counts the connected parts: the paper's Algorithm 2.
 
+    Pass a trained counter to `GTTA` for test-time augmentation, positions and intervals.
+
     Args:
         network: Your own segmenter, as a torch module or from `load_model`. A copy is trained. It
             gets RGB floats from 0 to 1 (every band, if images have 2 or over 4), and gives
             one or two logits for each pixel.
-        encoder: For the default network, a pretrained CNN of timm.
+        encoder: For the default network, a pretrained CNN of timm. `fit` downloads its weights.
         erosion: Of each object in the masks, in pixels. By default, 45% of its inner radius.
         second_erosion: Of the predicted map, in pixels. By default the validation images choose it.
         steps: Of training, each on 8 crops.
+        seed: Sets the validation split, the crops and the default network's first weights.
         device: By default, a GPU if there is one.
 
     Attributes:
@@ -64,6 +72,20 @@ class SegCount(Adapter):
         scale_: By how much images are shrunk for it, where objects are large.
         rule_: The threshold, second erosion and least area.
         conversion_: How many bands it takes, and the black and white of deep images.
+
+    Raises:
+        ValueError: If an erosion, `steps` or `seed` is not a whole number within its range.
+
+    Examples:
+        >>> import torch
+        >>> mask = np.zeros((32, 32), int)
+        >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+        >>> image = np.uint8(255) * (mask > 0)
+        >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+        >>> network.weight.data[:], network.bias.data[:] = 4, -6
+        >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+        >>> gtta.GTTA(counter, views=gtta.views.symmetries()).predict([image]).value.tolist()
+        [2]
     """
 
     output_spec = OutputSpec("counting")
@@ -74,11 +96,11 @@ class SegCount(Adapter):
 
     def __init__(
         self,
-        network: Any = None,
+        network: "torch.nn.Module | Adapter | None" = None,
         *,
         encoder: str = "resnet18.a1_in1k",
-        erosion: int | str = "auto",
-        second_erosion: int | str = "auto",
+        erosion: Erosion = "auto",
+        second_erosion: Erosion = "auto",
         steps: int = 1000,
         seed: int = 0,
         device: str | None = None,
@@ -92,7 +114,7 @@ class SegCount(Adapter):
         self.erosion, self.second_erosion, self.device = erosion, second_erosion, device
 
     @property
-    def network_(self) -> Any:
+    def network_(self) -> "torch.nn.Module":
         return self._fitted().model
 
     model = network_
@@ -101,13 +123,42 @@ class SegCount(Adapter):
     def input_spec(self) -> InputSpec:  # type: ignore[override]
         return ImageSpec(place=self._fitted().input_spec.place, preparation=self.conversion_)
 
-    def fit(self, images: Any, masks: Any, *, validation: Any = None, groups: Any = None) -> Self:
-        """Train on arrays or paths of any size and depth, whose masks have an id for each object.
+    def fit(
+        self,
+        images: Inputs,
+        masks: Labels,
+        *,
+        validation: tuple[Inputs, Labels] | None = None,
+        groups: Labels | None = None,
+    ) -> Self:
+        """Train the network, and choose the rule that turns its map into a count.
 
         Args:
+            images: Arrays or paths, of any size and depth.
+            masks: An array or a path for each image, with 0 for the background and an id for each
+                object. -1 marks a crowd, which is left out.
             validation: Other images and their masks, which choose the rule. By default a fifth of
                 `images` is held out for that.
             groups: For each image, its video. Frames of one video stay on one side of that split.
+
+        Returns:
+            This counter.
+
+        Raises:
+            ValueError: If the masks do not match the images, hold no object, or mark all objects
+                with one value.
+            TypeError: If `network` is not a torch module or a segmenter from `load_model`.
+
+        Examples:
+            >>> import torch
+            >>> mask = np.zeros((32, 32), int)
+            >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+            >>> image = np.uint8(255) * (mask > 0)
+            >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+            >>> network.weight.data[:], network.bias.data[:] = 4, -6
+            >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+            >>> counter.scale_  # these objects are small, so images keep their size
+            1.0
         """
         pairs = _pairs(images, masks)
         if validation is None:
@@ -127,19 +178,40 @@ class SegCount(Adapter):
         fresh.scale_, fresh.rule_ = crops.working_scale(areas), Rule()
         how = fresh.conversion_ = fit_conversion(map(_opened, pairs), self.network is not None)
         counts = [count_instances(ids) for _, ids in map(_opened, checks)]
-        images = ((prepare(picture, how), ids) for picture, ids in map(_opened, pairs))
-        fresh._train([crops.Example.of(x, ids, fresh.scale_, self.erosion) for x, ids in images])
+        opened = ((prepare(picture, how), ids) for picture, ids in map(_opened, pairs))
+        fresh._train([crops.Example.of(x, ids, fresh.scale_, self.erosion) for x, ids in opened])
         fresh.rule_ = Rule.fit(map(fresh._outside_crowds, checks), counts, self.second_erosion)
         vars(self).update(vars(fresh))
         return self
 
-    def predict(self, images: Any) -> np.ndarray:
-        """The count for each image, or for each frame of a video, in one pass."""
-        items = (x for x, _ in one_by_one(images)) if is_video(images) else as_items(images, True)
-        return np.array([self.rule_.count(self._chances(item)) for item in items])
+    def predict(self, images: Inputs) -> np.ndarray:
+        """Count in one pass, with no test-time augmentation.
 
-    def __call__(self, X: Any) -> Any:
-        size = tuple(X.shape[-2:])
+        Args:
+            images: Arrays or paths, one image alone, or a video.
+
+        Returns:
+            The count for each image, or for each frame.
+
+        Raises:
+            ValueError: If the counter is not trained, or an image cannot be read.
+
+        Examples:
+            >>> import torch
+            >>> mask = np.zeros((32, 32), int)
+            >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+            >>> image = np.uint8(255) * (mask > 0)
+            >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+            >>> network.weight.data[:], network.bias.data[:] = 4, -6
+            >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+            >>> counter.predict([image, image[:16]]).tolist()
+            [2, 1]
+        """
+        items = (x for x, _ in one_by_one(images)) if is_video(images) else as_items(images, True)
+        return np.array([self.rule_.count(self._probabilities(item)) for item in items])
+
+    def __call__(self, X: Array) -> np.ndarray:
+        size = size_of(X)
         maps = self._logits(resize(X, scaled_size(size, self.scale_))).sigmoid()
         build = partial(
             CoreMap, size=size, rule=self.rule_, scale=self.scale_, erosion=self.erosion
@@ -147,7 +219,7 @@ class SegCount(Adapter):
         return objects(build(x) if has_gradient(x) else PendingLocated([x], build) for x in maps)
 
     @staticmethod
-    def formats(model: Any) -> dict[str, Save]:
+    def formats(model: object) -> dict[str, Save]:
         return {".safetensors": SegCount.save}
 
     @property
@@ -159,13 +231,30 @@ class SegCount(Adapter):
         other._adapter = self._fitted().learner()
         return other
 
-    def export_student(self, learner: Any) -> Self:
+    def export_student(self, learner: Self) -> Self:
         student = copy(self)
         student._adapter = adapt(self._fitted().export_student(learner._adapter))
         return student
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """One safetensors file. It holds the weights, and no code."""
+    def save(self, path: FilePath) -> None:
+        """Write one safetensors file. It holds the weights and settings, and no code.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            ValueError: If the counter is not trained.
+
+        Examples:
+            >>> import torch
+            >>> mask = np.zeros((32, 32), int)
+            >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+            >>> image = np.uint8(255) * (mask > 0)
+            >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+            >>> network.weight.data[:], network.bias.data[:] = 4, -6
+            >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+            >>> counter.save("counter.safetensors")
+        """
         arrays = {name: to_numpy(x) for name, x in self.network_.state_dict().items()}
         described = {name: getattr(self, name) for name in _SETTINGS}
         described |= {"own": self.network is not None, "scale": self.scale_}
@@ -174,9 +263,38 @@ class SegCount(Adapter):
 
     @classmethod
     def load(
-        cls, path: str | os.PathLike[str], network: Any = None, *, device: str | None = None
+        cls,
+        path: FilePath,
+        network: "torch.nn.Module | Adapter | None" = None,
+        *,
+        device: str | None = None,
     ) -> Self:
-        """From its file or folder. A network of your own must be passed again."""
+        """Read a counter that was saved.
+
+        Args:
+            path: Its file, or the folder that `gtta count train` wrote.
+            network: Your own network again, if it was trained with one. A copy gets the weights.
+            device: By default, a GPU if there is one.
+
+        Returns:
+            The trained counter.
+
+        Raises:
+            FileNotFoundError: If there is no such file.
+            ValueError: If the file holds no counter, or `network` is missing or does not fit it.
+
+        Examples:
+            >>> import torch
+            >>> mask = np.zeros((32, 32), int)
+            >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+            >>> image = np.uint8(255) * (mask > 0)
+            >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+            >>> network.weight.data[:], network.bias.data[:] = 4, -6
+            >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+            >>> counter.save("counter.safetensors")
+            >>> gtta.SegCount.load("counter.safetensors", network).predict([image]).tolist()
+            [2]
+        """
         path = Path(path, COUNTER_FILE) if Path(path).is_dir() else path
         saved, arrays = read_bundle(path, _FORMAT, _FORMAT_VERSION)
         if saved["own"] and network is None:
@@ -234,15 +352,13 @@ class SegCount(Adapter):
             start.model.std[:] = max(float(pixels.std(axis=1).mean()), 0.01)
         student = copy(self)
         student._adapter = start.learner()
-        place, sizes = (
-            student._adapter.input_spec.place,
-            np.sqrt([x.layers[0].size for x in examples]),
-        )
+        place = student._adapter.input_spec.place
+        sizes = np.sqrt([x.layers[0].size for x in examples])
         assert place
 
-        def losses(step: int, rng: np.random.Generator) -> Iterator[Any]:
+        def losses(step: int, rng: np.random.Generator) -> Iterator["torch.Tensor"]:
             rows = rng.choice(len(examples), crops.BATCH, p=sizes / sizes.sum())
-            batch = place(torch.stack([examples[row].crop(rng) for row in rows]))
+            batch = torch.as_tensor(place(torch.stack([examples[row].crop(rng) for row in rows])))
             logits, target, weight = student._logits(batch[:, :-2]), batch[:, -2], batch[:, -1]
             yield torch.nn.functional.binary_cross_entropy_with_logits(logits, target, weight)
 
@@ -250,8 +366,8 @@ class SegCount(Adapter):
             train(student.network_.train(), self.steps, losses, 0.04, self.seed, advance)
         self._adapter = adapt(start.export_student(student._adapter))
 
-    def _logits(self, images: Any) -> Any:
-        def run(part: Any) -> Any:
+    def _logits(self, images: Array) -> "torch.Tensor":
+        def run(part: Array) -> Array:
             height, width = part.shape[-2:]
             whole = padded(part, [(0, -height % _STRIDE), (0, -width % _STRIDE)])
             logits = select_output(self._fitted()(whole), None, len(whole))
@@ -266,29 +382,29 @@ class SegCount(Adapter):
 
         tile = [min(length, _TILE) for length in images.shape[-2:]]
         is_whole = tile == list(images.shape[-2:])
-        return (run(images) if is_whole else by_tiles(run, images, tile, 0.1))[:, 0]
+        logits = run(images) if is_whole else by_tiles(run, images, tile, 0.1)
+        return cast("torch.Tensor", logits)[:, 0]
 
-    def _chances(self, item: Any) -> np.ndarray:
+    def _probabilities(self, item: object) -> np.ndarray:
         assert self.input_spec.place
         images = require("torch", "images").from_numpy(prepare(item, self.conversion_)[None])
         return on_host([self(self.input_spec.place(images))])[0][0].probabilities
 
-    def _outside_crowds(self, pair: tuple[Any, Any]) -> np.ndarray:
+    def _outside_crowds(self, pair: tuple[object, object]) -> np.ndarray:
         image, ids = _opened(pair)
-        probabilities = self._chances(image)
-        return probabilities * (
-            resize((ids != CROWD)[None, None] * 1.0, probabilities.shape)[0, 0] > 0.5
-        )
+        probabilities = self._probabilities(image)
+        outside = resize((ids != CROWD)[None, None] * 1.0, probabilities.shape)[0, 0] > 0.5
+        return probabilities * outside
 
 
-def _pairs(images: Any, masks: Any) -> list[tuple[Any, Any]]:
+def _pairs(images: Inputs, masks: Labels) -> list[tuple[object, object]]:
     items = as_items(images, pictures=False)
     if len(items) != len(masks):
         raise ValueError(f"There are {len(items)} images but {len(masks)} masks.")
     return list(zip(items, masks, strict=True))
 
 
-def _opened(pair: tuple[Any, Any]) -> tuple[Picture, np.ndarray]:
+def _opened(pair: tuple[object, object]) -> tuple[Picture, np.ndarray]:
     picture, ids = open_picture(pair[0]), read_instances(pair[1])
     if ids.shape != picture.shape[:2]:
         name = f" {pair[0]}" if isinstance(pair[0], str | os.PathLike) else ""

@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from gtta.core.arrays import to_numpy
 from gtta.core.resampling import padded, resize
-from gtta.vision.counting.cores import target_map
+from gtta.vision.counting.cores import Erosion, target_map
 
-SIZE, BATCH, _WHITE = 96, 8, 65535
+if TYPE_CHECKING:
+    import torch
+
+SIZE, BATCH = 96, 8  # pixels along a crop's side, and crops in a step
+_WHITE = 65535  # examples are held as uint16, at half the memory of floats
 _USUAL_WIDTH = 24  # pixels: larger objects are shrunk to this, so that a crop holds them whole
 
 
@@ -23,7 +28,7 @@ class Example:
     layers: np.ndarray  # uint16: the colours, then the target and its weight
 
     @classmethod
-    def of(cls, image: np.ndarray, instances: np.ndarray, scale: float, erosion: int | str) -> Self:
+    def of(cls, image: np.ndarray, instances: np.ndarray, scale: float, erosion: Erosion) -> Self:
         target, weight = target_map(instances, scale, erosion)
         colours = np.rint(_WHITE * resize(image[None], target.shape)[0].clip(0, 1))
         return cls(np.vstack([colours, target[None], weight[None]]).astype(np.uint16))
@@ -32,7 +37,7 @@ class Example:
         """Some of its colours, from 0 to 1, as (channels, pixels)."""
         return self.layers[:-2, ::4, ::4].reshape(len(self.layers) - 2, -1) / _WHITE
 
-    def crop(self, rng: np.random.Generator) -> Any:
+    def crop(self, rng: np.random.Generator) -> "torch.Tensor":
         """At a random place, size, turn and tone."""
         import torch
 
@@ -43,8 +48,8 @@ class Example:
             for n in self.layers.shape[1:]
         )
         part = self.layers[None, :, top : top + side, left : left + side]
-        part = padded(part, [(0, side - length) for length in part.shape[2:]])
-        layers = resize(torch.from_numpy(part.astype(np.float32)), (SIZE, SIZE))[0]
+        part = to_numpy(padded(part, [(0, side - length) for length in part.shape[2:]]))
+        layers = torch.as_tensor(resize(torch.from_numpy(part.astype(np.float32)), (SIZE, SIZE)))[0]
         layers = layers.rot90(int(rng.integers(4)), (1, 2))
         layers = layers.flip(-1) if rng.random() < 0.5 else layers
         colours = layers[:-2] / _WHITE

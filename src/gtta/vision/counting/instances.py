@@ -1,7 +1,5 @@
 """Instance masks as people give them: 0 is background, and each object has an id of its own."""
 
-from typing import Any
-
 import numpy as np
 from scipy import ndimage
 
@@ -10,10 +8,13 @@ from gtta.vision.counting.cores import CROWD
 from gtta.vision.files.pictures import is_picture, read_mask
 
 
-def read_instances(mask: Any) -> np.ndarray:
+def read_instances(mask: object) -> np.ndarray:
     """From a path, an array, or a boolean array with a layer for each object."""
-    is_file = is_picture(mask) or isinstance(mask, str)
-    ids = read_mask(mask, colours=True) if is_file else to_numpy(mask)
+    ids = (
+        read_mask(mask, colours=True)
+        if is_picture(mask) or isinstance(mask, str)
+        else to_numpy(mask)
+    )
     if ids.ndim == 3 and ids.dtype == bool:
         ids = (ids * np.arange(1, len(ids) + 1)[:, None, None]).max(axis=0, initial=0)
     if ids.ndim != 2 or ids.dtype.kind not in "iubf" or (ids % 1).any() or (ids < CROWD).any():

@@ -19,4 +19,4 @@ class CounterLoader(Loader):
     ) -> object:
         from gtta.vision.counting.counter import SegCount
 
-        return SegCount.load(spec, network and load_network(network), device=device)
+        return SegCount.load(spec, load_network(network) if network else None, device=device)

@@ -1,9 +1,8 @@
 """Pictures with each counted object marked, as images or as a video."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +10,10 @@ from gtta.core.errors import require
 from gtta.files.atomic import writing
 
 _TICKS = 60_000  # of a video's clock, in a second
-_MARK = (255, 40, 160)
+_MARK = (255, 40, 160)  # a pink that few pictures hold
 
 
-def marked(pixels: np.ndarray, positions: Any, caption: str) -> np.ndarray:
+def marked(pixels: np.ndarray, positions: Iterable[Sequence[float]], caption: str) -> np.ndarray:
     """`pixels` are RGB bytes, and `positions` rows of (x, y)."""
     image = require("PIL.Image", "images").fromarray(pixels)
     pen, radius = require("PIL.ImageDraw", "images").Draw(image), max(min(image.size) / 120, 2)

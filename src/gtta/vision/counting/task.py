@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, Self
+from typing import Self, SupportsFloat, cast
 
 import numpy as np
 
-from gtta.core.arrays import like, namespace, objects
+from gtta.core.arrays import like, namespace, objects, to_numpy
 from gtta.core.conformal import Calibration, Widths
 from gtta.core.metrics import Metric
 from gtta.core.pending import on_host
@@ -15,7 +15,7 @@ from gtta.core.prediction import Prediction
 from gtta.core.reducers import Outcome
 from gtta.core.resampling import resize
 from gtta.core.scoring import Calibrating, Teaching
-from gtta.core.types import Array, Labels, Taught
+from gtta.core.types import Array, ArrayEach, Labels, Taught
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
 from gtta.vision.counting.cores import CROWD, CoreMap, target_map
 from gtta.vision.counting.instances import (
@@ -37,13 +37,13 @@ class Counted:
     spread: float  # of the views' own counts
     positions: np.ndarray
     sketch: np.ndarray
-    maps: tuple[np.ndarray, np.ndarray] | None  # the mean chances, and their standard deviation
+    maps: tuple[np.ndarray, np.ndarray] | None  # the mean map, and their standard deviation
 
 
 @dataclass(frozen=True, eq=False)
 class TrueCount:
     count: float
-    mask: Any = None  # as the user gave it
+    mask: object = None  # as the user gave it
     has_crowd: bool = False
 
     def error(self, found: Counted) -> float:
@@ -66,17 +66,31 @@ METRICS = {
 
 
 @dataclass(frozen=True)
-class Counting(ObjectTask, Calibrating, Teaching):
+class Counting(ObjectTask[CoreMap, Counted], Calibrating, Teaching):
     """Options for a counter. Labels are instance masks or plain counts.
+
+    A prediction's `value` holds the counts, and `details["positions"]` holds each object's (x, y).
 
     Args:
         maps: Keep each image's mean map, in `details["map"]`.
+
+    Examples:
+        >>> import torch
+        >>> mask = np.zeros((32, 32), int)
+        >>> mask[4:12, 4:12], mask[18:26, 16:24] = 1, 2  # two objects
+        >>> image = np.uint8(255) * (mask > 0)
+        >>> network = torch.nn.Conv2d(3, 1, 1)  # set to mark whatever is bright
+        >>> network.weight.data[:], network.bias.data[:] = 4, -6
+        >>> counter = gtta.SegCount(network, steps=1).fit([image] * 5, [mask] * 5)
+        >>> tta = gtta.GTTA(counter, gtta.Counting(maps=True), views=gtta.views.Flip())
+        >>> found = tta.predict([image])
+        >>> found.value.tolist(), found.details["map"][0].shape
+        ([2], (32, 32))
     """
 
     name = "counting"
     models = "a SegCount"
-    shown = ("mae", "rmse", "bias")
-    watched = ("mae", "rmse", "bias")
+    shown = watched = ("mae", "rmse", "bias")
 
     _: KW_ONLY
     maps: bool = False
@@ -101,17 +115,18 @@ class Counting(ObjectTask, Calibrating, Teaching):
 
         return objects(map(mean, *on_host(outputs)))
 
-    def fuse(self, votes: Votes) -> Any:
+    def fuse(self, votes: Votes[CoreMap]) -> Counted:
         views, weights = split_votes(votes)
         shares = [
             np.float32(w) * (1 if view.covered is None else view.covered)
             for view, w in zip(views, weights, strict=True)
         ]
         total, rule = np.maximum(sum(shares), 1e-12), views[0].rule
-        mean = sum(s * view.probabilities for s, view in zip(shares, views, strict=True)) / total
+        own = [to_numpy(view.probabilities) for view in views]
+        mean = sum(s * x for s, x in zip(shares, own, strict=True)) / total
         whole = [
-            v.probabilities if v.covered is None else np.where(v.covered, v.probabilities, mean)
-            for v in views
+            x if v.covered is None else np.where(v.covered, x, mean)
+            for v, x in zip(views, own, strict=True)
         ]
         counts = np.array([rule.count(x) for x in whole] if len(views) > 1 else [0])
         spread = float(np.sqrt(weights @ (counts - weights @ counts) ** 2))
@@ -119,19 +134,17 @@ class Counting(ObjectTask, Calibrating, Teaching):
         std = np.sqrt(squares / total)
         probabilities = np.minimum(mean + _LIFT * std, 1)
         places = np.ix_(*(np.linspace(0, length - 1, 24).astype(int) for length in mean.shape))
-        positions, maps = (
-            rule.positions(probabilities, views[0].size),
-            (probabilities, std) if self.maps else None,
-        )
+        positions = rule.positions(probabilities, views[0].size)
+        maps = (probabilities, std) if self.maps else None
         return Counted(len(positions), spread, positions, mean[places].ravel(), maps)
 
     def targets(self, y: Labels) -> np.ndarray:
         found, several_parts = [], []
         for place, label in enumerate(each_label(y, "a count or an instance mask")):
             if isinstance(label, Real) or getattr(label, "shape", None) == ():
-                if not 0 <= float(label) < np.inf:
+                if not 0 <= (count := float(cast(SupportsFloat, label))) < np.inf:
                     raise ValueError(f"The count of input {place} is {label}.")
-                found.append(TrueCount(float(label)))
+                found.append(TrueCount(count))
                 several_parts.append(False)
             else:
                 ids = read_instances(label)
@@ -141,10 +154,10 @@ class Counting(ObjectTask, Calibrating, Teaching):
             check_ids([int(truth.count) for truth in found], several_parts)
         return objects(found)
 
-    def value(self, result: Any) -> Any:
+    def value(self, result: Counted | TrueCount) -> float:
         return result.count
 
-    def sketch(self, result: Any) -> np.ndarray:
+    def sketch(self, result: Counted) -> np.ndarray:
         return result.sketch
 
     def finish(self, outcome: Outcome) -> Prediction:
@@ -171,8 +184,8 @@ class Counting(ObjectTask, Calibrating, Teaching):
     def for_teaching(self) -> Self:
         return replace(self, maps=True)
 
-    def distance(self, ours: Any, theirs: Any) -> float:
-        """Between two `Counted`, in objects. Their maps tell equal counts apart, by less than 1."""
+    def distance(self, ours: Counted, theirs: Counted) -> float:
+        """In objects. Their maps tell equal counts apart, by less than 1."""
         return float(abs(ours.count - theirs.count) + np.abs(ours.sketch - theirs.sketch).mean())
 
     def teach(self, outcome: Outcome) -> Taught:
@@ -186,16 +199,12 @@ class Counting(ObjectTask, Calibrating, Teaching):
         return tuple(zip(*maps, strict=True))
 
     def student_loss(
-        self,
-        outputs: Array,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray],
-        covered: Array | None,
+        self, outputs: Array, targets: ArrayEach, weights: ArrayEach, covered: Array | None
     ) -> Array:
-        xp = namespace(outputs[0].probabilities)
-        probabilities = xp.stack([found.probabilities for found in outputs])
-        covered = outputs[0].covered
-        mass = like(np.stack(weights) * (1.0 if covered is None else covered), probabilities)
-        true = like(np.stack(targets) * 1.0, probabilities)
+        maps: list[CoreMap] = list(outputs)
+        xp, covered = namespace(maps[0].probabilities), maps[0].covered
+        probabilities = xp.stack([found.probabilities for found in maps])
+        mass = like(np.stack(list(weights)) * (1.0 if covered is None else covered), probabilities)
+        true = like(np.stack(list(targets)) * 1.0, probabilities)
         logs = true * xp.log(probabilities + 1e-7) + (1 - true) * xp.log(1 - probabilities + 1e-7)
         return -(mass * logs).mean()

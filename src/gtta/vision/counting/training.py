@@ -1,16 +1,15 @@
 """From annotated frames to a counter with a tuned and calibrated plan."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from gtta.api import GTTA
 from gtta.core import limits, progress
 from gtta.core.conformal import inputs_needed
 from gtta.core.errors import check_count
 from gtta.core.splits import hold_out
+from gtta.core.types import FilePath, Labels
 from gtta.files.atomic import check_new_folder, writing_folder
 from gtta.files.bundles import PLAN_FILE
 from gtta.vision.counting.counter import SegCount
@@ -21,10 +20,10 @@ _HELD_OUT = (0.15, 0.15)  # to choose the rule and tune, and to calibrate
 
 def train_counter(
     counter: SegCount,
-    images: Sequence[Any],
-    masks: Sequence[Any],
-    videos: Any,
-    out: str | os.PathLike[str],
+    images: Sequence[object],
+    masks: Sequence[object],
+    videos: Labels | None,
+    out: FilePath,
     budget: int | None = None,
 ) -> GTTA:
     """`videos`, if not None, names each image's. `out` is a new folder for the counter and plan."""
@@ -37,7 +36,7 @@ def train_counter(
             "Training, tuning and calibration each need a video of their own, and training needs "
             "half of the frames. Annotate frames of more videos, or leave the groups out."
         )
-    training, tuning, fresh = ([[x[i] for i in rows] for x in (images, masks)] for rows in parts)
+    training, tuning, fresh = (([images[i] for i in x], [masks[i] for i in x]) for x in parts)
     with progress.shown():
         counter.fit(*training, validation=tuning if tuning[0] else training)
         with writing_folder(out) as folder:  # now, so that no later failure loses the training

@@ -1,6 +1,6 @@
 """One image's boxes: read from a detector, moved back from a view, and fused over views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self
@@ -11,9 +11,10 @@ from gtta.core.arrays import is_on_device, objects, to_numpy
 from gtta.core.errors import some
 from gtta.vision.geometry import Located, PendingLocated, Route
 
+Id = int | float | str  # of an image or a category, as a COCO file may give it
 KEYS = ("boxes", "scores", "labels")
 _EVERYWHERE = np.array([-np.inf, -np.inf, np.inf, np.inf])
-_SAME = 0.9  # the overlap above which two boxes of one view are one find
+_SAME = 0.9  # the overlap above which two boxes of one view are duplicates
 _INSIDE_OUT = 4  # pixels, by which a raw network's thinnest boxes sometimes are
 _MARGIN = 0.005  # of the image's side: a box this near to a crop's edge was cut by it
 
@@ -25,16 +26,16 @@ class Boxes(Located):
     labels: np.ndarray
     extras: tuple[str, ...] = ()  # the names of whatever else the detector gave for each box
     window: np.ndarray = field(default_factory=_EVERYWHERE.copy)  # what its view showed
-    spread: Any = None  # of each coordinate over the views
-    agreement: Any = None  # the share of the views that found each box
+    spread: np.ndarray | None = None  # of each coordinate over the views
+    agreement: np.ndarray | None = None  # the share of the views that found each box
 
     @classmethod
-    def of(cls, found: Any) -> Any:
+    def of(cls, found: Iterable[object]) -> "Self | PendingLocated":
         """From a dict, or the three in their order. From a device, they are `PendingLocated`."""
         parts = dict(found if isinstance(found, Mapping) else zip(KEYS, found, strict=True))
         if lacking := [key for key in KEYS if key not in parts]:
             raise ValueError(f"The detector gives boxes but no {lacking[0]}.")
-        own = [parts.pop(key) for key in KEYS]
+        own: list[Any] = [parts.pop(key) for key in KEYS]
         extras = tuple(key for key, part in parts.items() if _length(part) is not None)
         build = partial(cls._checked, extras)
         return (
@@ -44,7 +45,9 @@ class Boxes(Located):
         )
 
     @classmethod
-    def _checked(cls, extras: tuple[str, ...], boxes: Any, scores: Any, labels: Any) -> Self:
+    def _checked(
+        cls, extras: tuple[str, ...], boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray
+    ) -> Self:
         boxes = as_corners(boxes, "The detector's")
         if not scores.shape == labels.shape == (len(boxes),):
             raise ValueError(
@@ -77,7 +80,7 @@ class Boxes(Located):
         return type(self)(inner[kept], self.scores[kept], self.labels[kept], window=window)
 
 
-def as_corners(boxes: Any, whose: str) -> np.ndarray:
+def as_corners(boxes: object, whose: str) -> np.ndarray:
     corners = to_numpy(boxes).astype(float)
     corners = corners if corners.size else corners.reshape(0, 4)
     if (
@@ -89,7 +92,7 @@ def as_corners(boxes: Any, whose: str) -> np.ndarray:
     return np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
 
 
-def class_numbers(categories: Mapping[Any, str], classes: Sequence[str] | None) -> dict[Any, int]:
+def class_numbers(categories: Mapping[Id, str], classes: Sequence[str] | None) -> dict[Id, int]:
     """Each category's class, by its name. Empty where the ids must be the classes' numbers."""
     numbers = {name.casefold(): number for number, name in enumerate(classes or ())}
     known = {
@@ -104,7 +107,7 @@ def class_numbers(categories: Mapping[Any, str], classes: Sequence[str] | None) 
     return {} if unknown else known
 
 
-def as_boxes(result: Any, count: int) -> np.ndarray | None:
+def as_boxes(result: object, count: int) -> np.ndarray | None:
     """A detector's result, image by image or key by key. None for any other model's."""
     if isinstance(result, Mapping) and "boxes" in result:
         if any(len(result[key]) != count for key in KEYS if key in result):
@@ -125,7 +128,7 @@ def _length(x: Any) -> int | None:
     return len(x) if isinstance(x, list | tuple) or len(getattr(x, "shape", ())) else None
 
 
-def _is_triple(found: Any) -> bool:
+def _is_triple(found: object) -> bool:
     if not isinstance(found, list | tuple) or len(found) != 3:
         return False
     lengths = set(map(_length, found))
@@ -150,20 +153,20 @@ def fuse(views: Sequence[Boxes], weights: np.ndarray, overlap: float) -> Boxes:
     )
     order = np.argsort(-scores, kind="stable")
     source, boxes, scores, labels = source[order], boxes[order], scores[order], labels[order]
-    homes = _clusters(source, *_overlapping(boxes, labels, overlap))
-    seeds, counted = np.flatnonzero(homes == np.arange(len(homes))), homes >= 0
-    homes, source, boxes = np.searchsorted(seeds, homes[counted]), source[counted], boxes[counted]
-    mass = weights[source] * scores[counted]
+    assignments = _clusters(source, *_overlapping(boxes, labels, overlap))
+    seeds, counted = np.flatnonzero(assignments == np.arange(len(assignments))), assignments >= 0
+    assignments, source = np.searchsorted(seeds, assignments[counted]), source[counted]
+    boxes, mass = boxes[counted], weights[source] * scores[counted]
 
     def totals(values: np.ndarray) -> np.ndarray:
-        return np.transpose([np.bincount(homes, column, len(seeds)) for column in values.T])
+        return np.transpose([np.bincount(assignments, x, len(seeds)) for x in values.T])
 
     shares = np.maximum(mass, 1e-12)[:, None]
-    shares /= totals(shares)[homes]
+    shares /= totals(shares)[assignments]
     corners = totals(shares * boxes)
-    spread = np.sqrt(totals(shares * (boxes - corners[homes]) ** 2))
+    spread = np.sqrt(totals(shares * (boxes - corners[assignments]) ** 2))
     able = np.array([_within(corners, view.window) for view in views])
-    able[source, homes] = True
+    able[source, assignments] = True
     score, agreement = totals(np.stack([mass, weights[source]], axis=1)).T / (weights @ able)
     best = np.argsort(-score, kind="stable")
     return Boxes(
@@ -202,23 +205,23 @@ def _clusters(
     order = np.argsort(first * len(source) + second)
     ends = np.searchsorted(first[order], np.arange(len(source) + 1)).tolist()
     others, repeats, views = second[order].tolist(), (ious[order] > _SAME).tolist(), source.tolist()
-    homes: list[int | None] = [None] * len(views)
+    assignments: list[int | None] = [None] * len(views)
     for seed, view in enumerate(views):
-        if homes[seed] is None:
-            homes[seed], present = seed, {view}
+        if assignments[seed] is None:
+            assignments[seed], present = seed, {view}
             for place in range(ends[seed], ends[seed + 1]):
-                if homes[other := others[place]] is None:
+                if assignments[other := others[place]] is None:
                     if views[other] not in present:
-                        homes[other] = seed
+                        assignments[other] = seed
                         present.add(views[other])
                     elif repeats[place]:
-                        homes[other] = -1
-    return np.array(homes)
+                        assignments[other] = -1
+    return np.array(assignments)
 
 
 def _areas(boxes: np.ndarray) -> np.ndarray:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def _within(boxes: np.ndarray, window: np.ndarray) -> Any:
+def _within(boxes: np.ndarray, window: np.ndarray) -> np.ndarray | np.bool:
     return ((boxes[:, :2] >= window[:2]) & (boxes[:, 2:] <= window[2:])).all(axis=1)

@@ -1,27 +1,28 @@
 """Boxes as COCO results JSON, written an image at a time."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gtta.core import progress
 from gtta.core.errors import were
 from gtta.files.atomic import write_text
+from gtta.vision.detection.boxes import Id
 
 
 def write_results(
     rows: Iterable[dict[str, Any]],
     out: Path | None,
-    images: dict[str, Any],
-    categories: dict[int, Any],
+    images: Mapping[str, Id],
+    categories: Mapping[int, Id],
     classes: Sequence[str] | None,
     say: Callable[[str], None] = progress.say,
 ) -> int:
     """Gives the number of images. The dicts hold ids, by an image's name and by a label."""
     count = dropped = 0
 
-    def entries() -> Iterator[dict[str, Any]]:
+    def entries() -> Iterator[dict[str, object]]:
         nonlocal count, dropped
         for count, row in enumerate(rows, 1):
             columns = (row[key] for key in ("boxes", "scores", "labels", "spread"))

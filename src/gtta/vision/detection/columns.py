@@ -1,7 +1,5 @@
 """Boxes as the columns of a table."""
 
-from typing import Any
-
 import pyarrow as pa
 
 from gtta.core.prediction import Prediction
@@ -9,7 +7,7 @@ from gtta.core.prediction import Prediction
 _POINTS = pa.list_(pa.list_(pa.float64()))
 
 
-def box_columns(prediction: Prediction) -> dict[str, Any]:
+def box_columns(prediction: Prediction) -> dict[str, object]:
     """Each cell holds a list, with an item for each of the image's boxes."""
     found = prediction.value
     return {

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
@@ -30,9 +31,9 @@ def _evaluator() -> Any:
     return evaluator
 
 
-def _annotations(found: Boxes, crowd: Any) -> dict[Any, list[dict[str, Any]]]:
+def _annotations(found: Boxes, crowd: Iterable[bool]) -> dict[object, list[dict[str, object]]]:
     sized = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]]).tolist()
-    by_label = defaultdict(list)
+    by_label = defaultdict[object, list[dict[str, object]]](list)
     rows = zip(sized, found.scores.tolist(), found.labels.tolist(), crowd, strict=True)
     for number, (box, score, label, many) in enumerate(rows, 1):
         entry = {"id": number, "bbox": box, "area": box[2] * box[3], "score": score}
@@ -51,7 +52,7 @@ def _matches(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
             "task=gtta.Detection(classes=[...]) with each number's name."
         )
 
-    def match(true: TrueBoxes, found: Boxes) -> dict[Any, Any]:
+    def match(true: TrueBoxes, found: Boxes) -> dict[object, object]:
         evaluator._gts = _annotations(true, true.crowd)
         evaluator._dts = _annotations(found, [False] * len(found.scores))
         keys = evaluator._gts.keys() | evaluator._dts.keys()

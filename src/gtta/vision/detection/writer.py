@@ -1,8 +1,7 @@
 """What `gtta predict` writes for a detector."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
@@ -11,6 +10,7 @@ from gtta.core.errors import some
 from gtta.files.folders import stem
 from gtta.jobs.reader import Reader
 from gtta.jobs.writer import Writer
+from gtta.vision.detection.boxes import Id
 from gtta.vision.detection.coco_results import write_results
 from gtta.vision.detection.task import Detection
 from gtta.vision.reader import ImageReader
@@ -37,7 +37,7 @@ class BoxWriter(Writer):
         return write_results(found, self.out, *self.ids, classes, self.source.left_out.append)
 
 
-def _coco_ids(tta: GTTA, source: ImageReader) -> tuple[dict[str, Any], dict[int, Any]]:
+def _coco_ids(tta: GTTA, source: ImageReader) -> tuple[Mapping[str, Id], Mapping[int, Id]]:
     """An image's id is that of the annotations, or its name if all are numbers, or its place."""
     if coco := source.coco:
         if lacking := [name for name in source.images if name not in coco.ids]:

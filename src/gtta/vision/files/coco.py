@@ -1,24 +1,23 @@
 """COCO's JSON annotations: boxes for a detector, and instance masks for a counter."""
 
 import json
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from gtta.core import limits, progress
 from gtta.core.errors import closest, some, were
+from gtta.core.types import FilePath
 from gtta.files.labels import image_finder
-from gtta.vision.detection.boxes import class_numbers
+from gtta.vision.detection.boxes import Id, class_numbers
 from gtta.vision.files.coco_masks import Entry, Instances, numbers, read_outline
 from gtta.vision.files.folders import list_images
 from gtta.vision.files.turns import Turn, stored_form
+from gtta.vision.geometry import Size
 
-Size = tuple[int, int]  # height and width
 _FIELDS = {
     "categories": ("id", "name"),
     "images": ("id", "file_name"),
@@ -27,16 +26,37 @@ _FIELDS = {
 
 
 class Coco:
-    """An annotation file, whose images lie in `folder`.
+    """An annotation file in COCO's JSON format, as labels for a detector or a counter.
 
     Args:
+        path: The JSON file.
+        folder: Where its images lie.
         say: Gets a sentence for whatever is left out, with its count.
+
+    Attributes:
+        categories: Each category's name, by its id.
+
+    Raises:
+        ValueError: If the file is not COCO JSON, or the folder holds no images.
+
+    Examples:
+        >>> import json, pathlib, PIL.Image
+        >>> PIL.Image.new("RGB", (8, 8)).save("a.png")
+        >>> fish = {"bbox": [1, 2, 4, 3], "segmentation": [[1, 2, 5, 2, 5, 5, 1, 5]]}
+        >>> listed = {
+        ...     "images": [{"id": 1, "file_name": "a.png"}],
+        ...     "categories": [{"id": 7, "name": "fish"}],
+        ...     "annotations": [{"image_id": 1, "category_id": 7, **fish}],
+        ... }
+        >>> _ = pathlib.Path("coco.json").write_text(json.dumps(listed))
+        >>> gtta.Coco("coco.json", ".").categories
+        {7: 'fish'}
     """
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
-        folder: str | os.PathLike[str],
+        path: FilePath,
+        folder: FilePath,
         *,
         say: Callable[[str], None] = progress.say,
     ) -> None:
@@ -47,7 +67,7 @@ class Coco:
             raise ValueError(f"{path} cannot be read as COCO JSON: {error}.") from None
         self.categories = {x["id"]: str(x["name"]).strip() for x in listed["categories"]}
         self._images = {entry["id"]: entry for entry in listed["images"]}
-        self._annotations: dict[Any, list[Entry]] = defaultdict(list)
+        self._annotations: dict[Id, list[Entry]] = defaultdict(list)
         for entry in listed["annotations"]:
             self._annotations[entry["image_id"]].append(entry)
         used = {entry["category_id"] for entry in listed["annotations"]}
@@ -57,11 +77,11 @@ class Coco:
         self._found = {key: find(entry["file_name"]) for key, entry in self._images.items()}
 
     @cached_property
-    def ids(self) -> dict[str, Any]:
+    def ids(self) -> dict[str, Id]:
         """Each image's id, by its name in the folder."""
         return {name: key for key, name in self._found.items() if name}
 
-    def ids_of(self, classes: Sequence[str] | None) -> dict[int, Any]:
+    def ids_of(self, classes: Sequence[str] | None) -> dict[int, Id]:
         """Each class's category id, by its number. Empty where they are matched by number."""
         if self._used and not class_numbers(self._used, classes):
             return {}
@@ -69,21 +89,39 @@ class Coco:
         return {number: key for own in each for key, number in own.items()}
 
     def boxes(self) -> tuple[list[Path], list[Entry]]:
-        """Every image, and its `boxes`, `labels` and `iscrowd`.
+        """Every listed image and its boxes, as X and y for a detector.
 
-        The labels are category ids, and `categories` gives their names, by which they are matched
-        to a model's classes.
+        Returns:
+            The images' paths, and for each a dict of `boxes` as (left, top, right, bottom),
+            `labels` and `iscrowd`. The labels are category ids, and `categories` gives their names,
+            by which they are matched to a model's classes.
+
+        Raises:
+            ValueError: If an image is missing or is not of its stated size, or a box is malformed.
+
+        Examples:
+            >>> import json, pathlib, PIL.Image
+            >>> PIL.Image.new("RGB", (8, 8)).save("a.png")
+            >>> fish = {"bbox": [1, 2, 4, 3], "segmentation": [[1, 2, 5, 2, 5, 5, 1, 5]]}
+            >>> listed = {
+            ...     "images": [{"id": 1, "file_name": "a.png"}],
+            ...     "categories": [{"id": 7, "name": "fish"}],
+            ...     "annotations": [{"image_id": 1, "category_id": 7, **fish}],
+            ... }
+            >>> _ = pathlib.Path("coco.json").write_text(json.dumps(listed))
+            >>> files, labels = gtta.Coco("coco.json", ".").boxes()
+            >>> files[0].name, labels[0]["boxes"].tolist()
+            ('a.png', [[1.0, 2.0, 5.0, 5.0]])
         """
         files, labels = self._paths(list(self._images)), []
         for key in self._images:
             entries = self._annotations[key]
             boxes = np.array([numbers(x, x.get("bbox"), "box", 4) for x in entries]).reshape(-1, 4)
             size, turn = self._frames[key]
+            corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
             labels.append(
                 {
-                    "boxes": turn.boxes(
-                        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), size
-                    ),
+                    "boxes": turn.boxes(corners, size),
                     "labels": np.array([entry["category_id"] for entry in entries]),
                     "iscrowd": np.array([_is_crowd(entry) for entry in entries]),
                     "categories": self._used,
@@ -95,11 +133,33 @@ class Coco:
     def masks(
         self, category: str | int | None = None, *, rest_empty: bool = False
     ) -> tuple[list[Path], list[Instances]]:
-        """The annotated images, and an instance mask of one category for each.
+        """The annotated images and their instance masks of one category, for a counter.
 
         Args:
             category: Its name or id. It may be left out if only one is used.
             rest_empty: Images with no annotation were looked at, and truly hold nothing.
+
+        Returns:
+            The images' paths, and a mask for each, which is drawn when `np.asarray` asks for it.
+            It has 0 for the background, an id for each object, and -1 for a crowd.
+
+        Raises:
+            ValueError: If the category is unclear, an image is missing or is not of its stated
+                size, or an object has no valid outline.
+
+        Examples:
+            >>> import json, pathlib, PIL.Image
+            >>> PIL.Image.new("RGB", (8, 8)).save("a.png")
+            >>> fish = {"bbox": [1, 2, 4, 3], "segmentation": [[1, 2, 5, 2, 5, 5, 1, 5]]}
+            >>> listed = {
+            ...     "images": [{"id": 1, "file_name": "a.png"}],
+            ...     "categories": [{"id": 7, "name": "fish"}],
+            ...     "annotations": [{"image_id": 1, "category_id": 7, **fish}],
+            ... }
+            >>> _ = pathlib.Path("coco.json").write_text(json.dumps(listed))
+            >>> files, masks = gtta.Coco("coco.json", ".").masks("fish")
+            >>> np.asarray(masks[0])[3].tolist()
+            [0, 1, 1, 1, 1, 0, 0, 0]
         """
         wanted = self._category(category)
         keys = [key for key in self._images if rest_empty or self._annotations[key]]
@@ -133,13 +193,13 @@ class Coco:
         return row | {"boxes": boxes.tolist(), "spread": spread.tolist()}
 
     @cached_property
-    def _frames(self) -> dict[Any, tuple[Size, Turn]]:
+    def _frames(self) -> dict[Id, tuple[Size, Turn]]:
         """For each image, the size that it was annotated at, and the turn that sets that upright.
 
         Some tools ignore EXIF, which the stated size shows for a photo that lies on its side.
         Where it cannot, as for one that is upside down, the file's other photos tell.
         """
-        forms, ignored = {}, dict[Any, bool]()
+        forms, ignored = {}, dict[Id, bool]()
         for key, name in self._found.items():
             image = self._images[key]
             stated = image.get("height") or 0, image.get("width") or 0
@@ -178,7 +238,7 @@ class Coco:
         ):
             self._say(sentence)
 
-    def _category(self, asked: str | int | None) -> Any:
+    def _category(self, asked: str | int | None) -> Id:
         if not (names := self._used):
             raise ValueError(f"{self.path} holds no annotations.")
         if asked is None and len(names) == 1:
@@ -191,7 +251,7 @@ class Coco:
             f"{some(names.values(), 20)}.{closest(asked, names.values()) if asked else ''}"
         )
 
-    def _paths(self, keys: list[Any]) -> list[Path]:
+    def _paths(self, keys: list[Id]) -> list[Path]:
         if lacking := [self._images[key]["file_name"] for key in keys if not self._found[key]]:
             raise ValueError(
                 f"{self.path} lists {some(lacking)}, and {self.folder} has no such image, or "
@@ -203,7 +263,7 @@ class Coco:
         return [self._files[name] for name in names]
 
 
-def _checked(listed: Any) -> dict[str, list[Entry]]:
+def _checked(listed: object) -> dict[str, list[Entry]]:
     """With all that is needed to tell which annotation belongs where."""
     if not isinstance(listed, dict):
         raise ValueError(f"it must be an object with {some(_FIELDS)}")

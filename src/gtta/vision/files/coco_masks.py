@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gtta.core.errors import require
 from gtta.vision.counting.cores import CROWD
 from gtta.vision.files.turns import Turn
 
-Entry = dict[str, Any]
+Entry = dict[str, Any]  # an object of the JSON file
 Outline = list[list[float]] | np.ndarray  # polygons, or the lengths of runs down the columns
 
 
@@ -25,7 +26,7 @@ class Instances:
     crowds: list[bool]
     turn: Turn
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         ids, shapes = np.zeros(self.size, np.int32), list(map(self._drawn, self.outlines))
         # Small objects are drawn last, so that none is hidden.
         for i in sorted(range(len(shapes)), key=lambda i: (not self.crowds[i], -len(shapes[i]))):
@@ -80,7 +81,7 @@ def _unpacked(text: str) -> list[int] | str:
     return runs if "".join(values) == text else text
 
 
-def numbers(entry: Entry, values: Any, what: str, count: int | None = None) -> np.ndarray:
+def numbers(entry: Entry, values: object, what: str, count: int | None = None) -> np.ndarray:
     with suppress(ValueError, TypeError, OverflowError):
         found = np.array(values, float)
         if found.shape == (count or found.size,) and (np.abs(found) < 2**53).all():

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,9 @@ def write_png(path: Path, pixels: np.ndarray) -> None:
         require("PIL.Image", "images").fromarray(pixels).save(partial, "PNG", compress_level=1)
 
 
-def mask_labels(names: Sequence[str], images: Path, folder: Path) -> list[Any]:
+def mask_labels(
+    names: Sequence[str], images: Path, folder: Path
+) -> list[Path] | list[tuple[Path, ...]]:
     """A file for each image, or a list of them where the folder has `0/`, `1/`… for regions."""
     masks = list_images(folder)
     found, stems = by_stem(masks, folder), list(by_stem(names, images))

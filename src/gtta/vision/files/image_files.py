@@ -3,14 +3,18 @@
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
 from gtta.core import limits
 from gtta.core.errors import BrokenFile, require
+from gtta.core.types import FilePath
 from gtta.files.folders import SUFFIXES
-from gtta.vision.files.turns import Turn
+from gtta.vision.files.turns import ORIENTATION, Turn
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 _FORMATS = "JPEG, PNG, TIFF, BMP, WebP, GIF and PPM"
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -22,7 +26,8 @@ _PLUGINS: dict[str, bytes | tuple[bytes, ...]] = {
     "Gif": b"GIF8",
     "Ppm": (b"P1", b"P2", b"P3", b"P4", b"P5", b"P6"),
 }
-_HEADER, _ORIENTATION, _STRIP_PIXELS = 25, 0x0112, 2**22
+_HEADER = 25  # bytes, which reach a PNG's bit depth
+_STRIP_PIXELS = 2**22  # taken from Pillow at a time
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,12 @@ class Raster:
     booleans: bool = False  # whether tifffile wrote it from those, which it marks as min-is-white
 
 
-def full_scale(dtype: np.dtype[Any]) -> float:
+def full_scale(dtype: np.dtype) -> float:
     """The number that stands for white. Wider integers hold 16-bit data more often than not."""
     return 1 if dtype.kind in "fb" else 255 if dtype.itemsize == 1 else 65535
 
 
-def decode(item: Any) -> Raster:
+def decode(item: "FilePath | Image") -> Raster:
     """A path or a Pillow image."""
     if not isinstance(item, str | os.PathLike):
         return _from_pillow(item)
@@ -74,7 +79,7 @@ def _read_common(file: BinaryIO, plugin: str, header: bytes) -> Raster:
     _check_size(image.width * image.height, 1, getattr(image, "n_frames", 1))
     # Pillow would cut these two to 8 bits.
     if plugin == "Png" and header[24] == 16:
-        orientation = image.getexif().get(_ORIENTATION)
+        orientation = image.getexif().get(ORIENTATION)
         file.seek(0)
         numbers = np.atleast_3d(require("imagecodecs", "images").png_decode(file.read()))
         return Raster(_upright(numbers, orientation), alpha=numbers.shape[2] in (2, 4))
@@ -89,9 +94,9 @@ def _read_common(file: BinaryIO, plugin: str, header: bytes) -> Raster:
     return _from_pillow(image)
 
 
-def _from_pillow(image: Any) -> Raster:
+def _from_pillow(image: "Image") -> Raster:
     image.load()  # which turns a TIFF upright, and drops its tag
-    orientation, palette, mode = image.getexif().get(_ORIENTATION), None, image.mode
+    orientation, palette, mode = image.getexif().get(ORIENTATION), None, image.mode
     if mode == "P":
         swatch = image.crop((0, 0, 256, 1))  # so that Pillow applies any transparency
         swatch.putdata(range(256))
@@ -138,7 +143,7 @@ def _read_tiff(file: BinaryIO) -> Raster:
         numbers = series.asarray().reshape(series.get_shape(False))
         numbers = np.moveaxis(numbers, (axes.index("Y"), axes.index("X")), (0, 1))
         numbers = numbers.reshape(*numbers.shape[:2], -1)
-        return _tiff_colours(_upright(numbers, page.tags.valueof(_ORIENTATION)), page)
+        return _tiff_colours(_upright(numbers, page.tags.valueof(ORIENTATION)), page)
 
 
 def _tiff_colours(numbers: np.ndarray, page: Any) -> Raster:
@@ -178,6 +183,6 @@ def _check_size(pixels: int, bands: int, frames: int) -> None:
         raise ValueError(f"it holds {frames} frames, and an input is one image")
 
 
-def _upright(numbers: np.ndarray, orientation: Any) -> np.ndarray:
+def _upright(numbers: np.ndarray, orientation: object) -> np.ndarray:
     """By the tag that EXIF and TIFF share."""
     return Turn.of_exif(orientation).pixels(numbers)

@@ -5,19 +5,23 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gtta.core import limits
 from gtta.core.arrays import is_tensor, to_numpy
 from gtta.core.errors import BrokenFile, require
 from gtta.core.resampling import resize
-from gtta.core.types import Array
+from gtta.core.types import Array, FilePath
 from gtta.files.folders import SUFFIXES
 from gtta.vision.files.image_files import as_type, decode, full_scale
 from gtta.vision.files.mask_files import mask_numbers
 from gtta.vision.spec import Conversion, Preparation
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 __all__ = [
     "Picture",
@@ -30,7 +34,7 @@ __all__ = [
 ]
 
 _BICUBIC = 3  # Pillow's number for it
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as Pillow makes grey
 
 
 @dataclass(frozen=True)
@@ -52,12 +56,12 @@ class Picture:
         """Without opacity."""
         return self.shape[2] - (self.ground is not None)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.pixels, dtype, copy=copy)
 
 
-def is_picture(item: Any) -> bool:
-    """A path or a Pillow image, as against an array."""
+def is_picture(item: object) -> TypeGuard["FilePath | Image | Picture"]:
+    """A path or a Pillow image, or a `Picture` read from one, as against an array."""
     if isinstance(item, str):
         return Path(item).suffix.lower() in SUFFIXES
     pillow = sys.modules.get("PIL.Image")
@@ -66,12 +70,12 @@ def is_picture(item: Any) -> bool:
     )
 
 
-def open_picture(item: Any) -> Picture:
+def open_picture(item: object) -> Picture:
     """A path, a Pillow image, or an array that stands for a picture."""
-    if isinstance(item, Picture):
-        return item
     if not (is_picture(item) or isinstance(item, str)):
         return _from_array(item)
+    if isinstance(item, Picture):
+        return item
     raster = decode(item)
     pixels, alpha = raster.numbers, raster.alpha
     if raster.palette is not None:
@@ -85,14 +89,14 @@ def open_picture(item: Any) -> Picture:
     return Picture(pixels, {}, _ground(pixels) if alpha else None, raster.rgb, name)
 
 
-def _from_array(item: Any) -> Picture:
-    pixels = np.atleast_3d(to_numpy(item))
+def _from_array(item: object) -> Picture:
+    pixels = np.atleast_3d(given := to_numpy(item))
     first, last = pixels.shape[0], pixels.shape[-1]
-    if np.ndim(item) == 3 and ((first <= 4 and is_tensor(item)) or last > max(first, 4)):
+    if given.ndim == 3 and ((first <= 4 and is_tensor(item)) or last > max(first, 4)):
         pixels = pixels.transpose(1, 2, 0)
-    if np.ndim(item) not in (2, 3) or not pixels.size or pixels.dtype.kind not in "iuf":
+    if given.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "iuf":
         raise ValueError(
-            f"An image has shape {tuple(np.shape(item))} and holds {pixels.dtype}. Pass numbers "
+            f"An image has shape {given.shape} and holds {pixels.dtype}. Pass numbers "
             "as (H, W), (H, W, C) or (C, H, W)."
         )
     # No tag tells opacity from a band such as near-infrared, but opacity is mostly none or full.
@@ -133,7 +137,7 @@ def read_mask(item: Any, colours: bool = False, bands: int = 1) -> np.ndarray:
     raise BrokenFile(f"{item} {what}, but a mask holds a class number at each pixel.")
 
 
-def open_usable(item: Any, how: Preparation) -> Picture:
+def open_usable(item: object, how: Preparation) -> Picture:
     """As `open_picture`, but it also refuses one that this model cannot take."""
     picture = open_picture(item)
     how, pixels, bands = Conversion.of(how), picture.pixels, picture.bands
@@ -160,7 +164,7 @@ def open_usable(item: Any, how: Preparation) -> Picture:
     return picture
 
 
-def prepare(item: Any, how: Preparation) -> np.ndarray:
+def prepare(item: object, how: Preparation) -> np.ndarray:
     """What a model gets of a picture: floats with 0 for black and 1 for white, channels first."""
     picture, how = open_usable(item, how), Conversion.of(how)
     pixels, window = picture.pixels, how.levels(picture.pixels.dtype)

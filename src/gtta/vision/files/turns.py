@@ -9,6 +9,8 @@ import numpy as np
 from gtta.core.errors import require
 from gtta.files.media import check_readable
 
+ORIENTATION = 0x0112  # the tag that EXIF and TIFF share
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -56,8 +58,10 @@ def stored_form(path: Path) -> tuple[tuple[int, int], Turn] | None:
         if path.suffix.lower() in (".tif", ".tiff"):
             with require("tifffile", "images").TiffFile(path) as file:
                 page = file.pages.first
-                return (page.imagelength, page.imagewidth), Turn.of_exif(page.tags.valueof(274))
+                return (page.imagelength, page.imagewidth), Turn.of_exif(
+                    page.tags.valueof(ORIENTATION)
+                )
         with pillow.open(path) as image:
-            return (image.height, image.width), Turn.of_exif(image.getexif().get(274))
+            return (image.height, image.width), Turn.of_exif(image.getexif().get(ORIENTATION))
     except (OSError, ValueError, SyntaxError, EOFError, IndexError, pillow.DecompressionBombError):
         return None

@@ -5,22 +5,26 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gtta.core import limits
 from gtta.core.errors import BrokenFile, check_count, require, were
+from gtta.core.types import FilePath
 from gtta.files.media import VIDEOS, decoded, open_track, other_tracks
 from gtta.vision.files.pictures import Picture
 from gtta.vision.files.turns import Turn
+
+if TYPE_CHECKING:
+    import av
 
 
 @dataclass(frozen=True)
 class Frame:
     number: int  # among all of the video's frames, from 0
     time: float  # in seconds from the first
-    raw: Any
+    raw: "av.VideoFrame"
     aspect: float = 1.0  # of a stored pixel: its width over its height
 
     @property
@@ -39,9 +43,29 @@ class Frame:
 
 @dataclass(frozen=True)
 class Video:
-    """Every `every`-th frame of a file that FFmpeg reads. It goes wherever images do."""
+    """The frames of a file that FFmpeg reads. It goes wherever images do.
 
-    path: str | os.PathLike[str]
+    Frames are decoded as they are needed. A prediction's `details` give each one's "frame" number
+    and its "time" in seconds.
+
+    Args:
+        path: The file.
+        every: Take every so many frames, starting with the first.
+
+    Raises:
+        ValueError: If `every` is not a whole number from 1 up.
+
+    Examples:
+        >>> import PIL.Image
+        >>> first, *rest = (PIL.Image.new("L", (16, 16), 40 * n) for n in range(6))
+        >>> first.save("clip.gif", save_all=True, append_images=rest, duration=100)
+        >>> video = gtta.Video("clip.gif", every=2)
+        >>> tta = gtta.GTTA(lambda images: images.mean(axis=(1, 2, 3)), "regression").inspect(video)
+        >>> tta.predict(video).details["frame"].tolist()
+        [0, 2, 4]
+    """
+
+    path: FilePath
     every: int = 1
 
     def __post_init__(self) -> None:
@@ -66,7 +90,21 @@ class Video:
                 yield Frame(number, round(time, 6), raw, aspect)
 
     def count(self) -> int:
-        """The most frames that it gives, found without decoding them."""
+        """Count the frames without decoding them.
+
+        Returns:
+            The most frames that it gives, after `every`.
+
+        Raises:
+            ValueError: If the file cannot be read as a video.
+
+        Examples:
+            >>> import PIL.Image
+            >>> first, *rest = (PIL.Image.new("L", (16, 16), 40 * n) for n in range(6))
+            >>> first.save("clip.gif", save_all=True, append_images=rest, duration=100)
+            >>> gtta.Video("clip.gif", every=2).count()
+            3
+        """
         with open_track(self.path, "video") as (file, track):
             return -(-sum(1 for _ in _due_times(file, track)) // self.every)
 
@@ -75,14 +113,16 @@ class Video:
         return were(others, "further video track", f"left out of {self.path}")
 
 
-def _due_times(file: Any, track: Any) -> Iterator[float | None]:
+def _due_times(
+    file: "av.container.InputContainer", track: "av.VideoStream"
+) -> Iterator[float | None]:
     """For each packet, up to any damage, which decoding will report."""
     with suppress(require("av", "media").FFmpegError):
         for packet in filter(lambda packet: packet.size, file.demux(track)):
             yield None if packet.dts is None else float(packet.dts * packet.time_base)
 
 
-def is_video(X: Any) -> bool:
+def is_video(X: object) -> bool:
     """One video, or a list of them."""
     if isinstance(X, list | tuple):
         return len(X) > 0 and all(map(is_video, X))

@@ -4,13 +4,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from gtta.core.errors import require
 from gtta.core.resampling import resize
 from gtta.core.specs import OutputSpec
+from gtta.core.types import Array
 from gtta.models.adapter import Adapter, Function
 from gtta.models.hubs import NO_CLASSES, class_names, on_device, pretrained
 from gtta.models.loader import HubLoader
@@ -18,6 +19,9 @@ from gtta.models.onnx import Onnx, OnnxLoader, open_session
 from gtta.models.torch import TorchModule
 from gtta.vision.files.pictures import prepare
 from gtta.vision.models.preprocessing import Preprocessed, Recipe, processed, without_crop
+
+if TYPE_CHECKING:
+    import torch
 
 _HEADS = {
     "ForImageClassification": "classification",
@@ -64,10 +68,8 @@ def load_transformers(name: str, weights: str | None, device: str | None) -> Ada
     )
     output_spec, adapter = _describe(config.to_dict()), TorchModule
     if head in ("ForUniversalSegmentation", "ForInstanceSegmentation"):
-        adapter, output_spec = (
-            _Queries,
-            OutputSpec("segmentation", "probabilities", output_spec.classes),
-        )
+        adapter = _Queries
+        output_spec = OutputSpec("segmentation", "probabilities", output_spec.classes)
     processor, recipe = _preprocessing(name, config.to_dict())
     kind = _Detector if output_spec.task == "detection" else Preprocessed
     return kind(adapter(network), recipe, output_spec, processor)
@@ -83,7 +85,7 @@ def _check_classes(count: int | None) -> None:
         raise ValueError(f"it has no classifier head. {NO_CLASSES}")
 
 
-def load_onnx(path: str, device: str | None) -> Any:
+def load_onnx(path: str, device: str | None) -> object:
     """An export of timm or transformers has its preprocessing in the JSON files beside it."""
     session = open_session(path, device)
     folder = Path(path).parent
@@ -109,7 +111,7 @@ class ExportLoader(OnnxLoader):
         return super().accepts(spec) and Path(spec).with_name("config.json").is_file()
 
 
-def _head(config: Mapping[str, Any]) -> str | None:
+def _head(config: Mapping[str, object]) -> str | None:
     return next((head for head in _HEADS if head in str(config.get("architectures"))), None)
 
 
@@ -125,11 +127,11 @@ def _describe(config: Mapping[str, Any]) -> OutputSpec:
 class _Queries(TorchModule):
     """Mask2Former gives a mask and a class for each query. Their products score each pixel."""
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: "torch.Tensor") -> "torch.Tensor":
         result = super().__call__(X)
         classes = result.class_queries_logits.float().softmax(-1)[..., :-1]  # the last is "none"
-        masks = resize(result.masks_queries_logits.float(), X.shape[2:]).sigmoid()
-        scores = (classes.mT @ masks.flatten(2)).unflatten(2, X.shape[2:]) + 1e-12
+        masks = cast("torch.Tensor", resize(result.masks_queries_logits.float(), X.shape[2:]))
+        scores = (classes.mT @ masks.sigmoid().flatten(2)).unflatten(2, X.shape[2:]) + 1e-12
         return scores / scores.sum(1, keepdim=True)
 
 
@@ -142,7 +144,7 @@ class _Detector(Preprocessed):
         super().__init__(network, replace(recipe, network_size=None), output_spec, processor)
         self.input_spec = replace(self.input_spec, network_size=recipe.network_size)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Array) -> object:
         result, sizes = super().__call__(X), [tuple(X.shape[-2:])] * len(X)
         result.logits, result.pred_boxes = result.logits.float(), result.pred_boxes.float()
         return self.processor.post_process_object_detection(result, 0.0, sizes)

@@ -5,7 +5,7 @@ Resizing comes before the views, as a `Preparation`. The crop and the normalisat
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 
@@ -18,7 +18,13 @@ from gtta.models.torch import save_weights
 from gtta.vision.files.pictures import to_network_size
 from gtta.vision.spec import Conversion, ImageSpec, Preparation
 
-_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3}
+_FILTERS = {"nearest": 0, "lanczos": 1, "bilinear": 2, "bicubic": 3}  # Pillow's numbers
+
+
+class Processor(Protocol):
+    """An image processor of transformers. Its settings differ from class to class."""
+
+    def __call__(self, **arguments: object) -> Mapping[str, Sequence[Array]]: ...
 
 
 @dataclass(frozen=True)
@@ -65,24 +71,24 @@ class Recipe:
         return cls(how, mean, std, reverses)
 
 
-def processed(processor: Any, pixels: np.ndarray, **settings: Any) -> np.ndarray:
+def processed(processor: Processor, pixels: np.ndarray, **settings: bool) -> np.ndarray:
     """What a transformers image processor makes of one picture."""
     found = processor(images=[pixels], input_data_format="channels_last", **settings)
     return to_numpy(found["pixel_values"][0]).astype(np.float64)
 
 
-def _uncropped(processor: Any, pixels: np.ndarray) -> np.ndarray:
+def _uncropped(processor: Processor, pixels: np.ndarray) -> np.ndarray:
     return processed(processor, pixels, **without_crop(processor))
 
 
-def without_crop(processor: Any) -> dict[str, bool]:
+def without_crop(processor: Processor) -> dict[str, bool]:
     return {"do_center_crop": False} if getattr(processor, "do_center_crop", False) else {}
 
 
 class _SizeOf:
     """The size to which a processor brings a picture of a given size."""
 
-    def __init__(self, processor: Any, channels: int) -> None:
+    def __init__(self, processor: Processor, channels: int) -> None:
         self.processor, self.channels = processor, channels
         self.known: dict[tuple[int, ...], list[int]] = {}
 
@@ -112,25 +118,26 @@ class Preprocessed(Adapter):
         mean, std = (np.array(x, float)[:, None, None] for x in (recipe.mean, recipe.std))
         self._mean, self._gain = Constant(mean), Constant(1 / std)
 
-    def __call__(self, X: Any) -> Any:
+    def __call__(self, X: Array) -> Any:
         images, is_last = self.preprocess(X), self.input_spec.layout == "HWC"
         return self.network(namespace(images).moveaxis(images, 1, -1) if is_last else images)
 
     @staticmethod
-    def formats(model: Any) -> dict[str, Save]:
+    def formats(model: "Preprocessed") -> dict[str, Save]:
         if model.processor:
             return {"": save_pretrained}
-        weights = {".safetensors": lambda model, path: save_weights(model.model, path)}
-        return {"": _save_timm} | weights if model.learns else {}
+        if not model.learns:
+            return {}
+        return {"": _save_timm, ".safetensors": lambda own, path: save_weights(own.model, path)}
 
     @property
     def learns(self) -> bool:
         return self.network.learns
 
-    def learner(self) -> Any:
+    def learner(self) -> Self:
         return type(self)(self.network.learner(), self.recipe, self.output_spec, self.processor)
 
-    def export_student(self, learner: Any) -> Any:
+    def export_student(self, learner: Self) -> Self:
         inner = type(self.network)(self.network.export_student(learner.network))
         return type(self)(inner, self.recipe, self.output_spec, self.processor)
 
@@ -139,7 +146,7 @@ class Preprocessed(Adapter):
         if how.crop and how.kept:
             top, left = (np.subtract(how.kept, how.crop).clip(0) // 2).tolist()
             images = images[..., top : images.shape[-2] - top, left : images.shape[-1] - left]
-        images = images if "float" in str(images.dtype) else images * np.float32(1)
+        images = images if "float" in str(images.dtype) else images * cast(float, np.float32(1))
         if self.recipe.network_size:
             images = to_network_size(images, self.recipe.network_size(images.shape[-2:]), how)
         images = images[:, [2, 1, 0]] if self.recipe.reverses_colours else images
@@ -148,9 +155,9 @@ class Preprocessed(Adapter):
         return images
 
 
-def _save_timm(model: Any, path: str) -> None:
+def _save_timm(model: Preprocessed, path: str) -> None:
     from timm.models._hub import save_for_hf
 
     names = model.output_spec.classes
-    settings = None if names is None else {"label_names": names.tolist()}
+    settings = None if names is None else {"label_names": np.asarray(names).tolist()}
     save_for_hf(model.model, path, settings, safe_serialization=True)

@@ -13,7 +13,7 @@ from gtta.vision.restoration.reference import Reference
 from gtta.vision.restoration.spectra import PATCH, RADIUS, WHITE, Measures, most_noise, power_of
 
 REACH = 10  # of the filter that undoes a blur, in pixels
-_MOST_GAIN = 8.0
+_MOST_GAIN = 8.0  # the most by which a repair may raise or lower contrast
 _CAST = 0.3  # of white, that glare or a wrong balance may add or take at full contrast
 _MISMATCH = 2e-3  # allows for a kernel that is not quite the true one
 

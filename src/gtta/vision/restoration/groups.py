@@ -11,14 +11,14 @@ from gtta.core.components import with_eigenvalues
 from gtta.core.limits import LEAST_GROUP
 
 _TAILS = 10  # degrees of freedom: odd images turn up more often than a normal law has it
-_PRIOR_IMAGES = 6
+_PRIOR_IMAGES = 6  # the prior covariance weighs as much as so many images
 _LEAST_EVIDENCE = 1.5  # in nats for each member: a group's images must stand out one by one
 # Between groups, in the spread of clean images. Closer ones differ only in what they show.
 _LEAST_DISTANCE = 3.6
 
 
 @dataclass(frozen=True)
-class GaussianMixture:
+class TMixture:
     """A mixture of Student's t distributions over the images' features."""
 
     weights: np.ndarray
@@ -26,7 +26,7 @@ class GaussianMixture:
     covariances: np.ndarray
 
     def scores(self, points: np.ndarray) -> np.ndarray:
-        """The log of weight times density, as (points, clouds)."""
+        """The log of weight times density, as (points, components)."""
         roots, size = np.linalg.cholesky(self.covariances), points.shape[1]
         distances = ((np.linalg.inv(roots) @ (points - self.centres[:, None]).mT) ** 2).sum(axis=1)
         volume = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
@@ -40,7 +40,7 @@ class GaussianMixture:
 
     @classmethod
     def around(cls, points: np.ndarray, shares: np.ndarray, prior: np.ndarray) -> Self:
-        """From each point's share in each cloud. A small cloud leans on the `prior` covariance."""
+        """From each point's share in each component. Small ones lean on the `prior` covariance."""
         sizes = shares.sum(axis=0) + 1e-9
         centres = shares.T @ points / sizes[:, None]
         centred = points - centres[:, None]
@@ -48,28 +48,28 @@ class GaussianMixture:
         return cls(sizes / len(points), centres, scatter / (sizes[:, None, None] + _PRIOR_IMAGES))
 
 
-def reference_clouds(points: np.ndarray) -> tuple[GaussianMixture, np.ndarray]:
+def fit_reference_mixture(points: np.ndarray) -> tuple[TMixture, np.ndarray]:
     """The looks that clean images have, and their covariance within a look."""
     from sklearn.cluster import KMeans
 
     ridge = 0.02 * np.eye(points.shape[1])
-    overall = GaussianMixture.around(points, np.ones((len(points), 1)), 10 * ridge)
+    overall = TMixture.around(points, np.ones((len(points), 1)), 10 * ridge)
     prior, trials = overall.covariances[0] / 2 + ridge, [overall]
     for count in range(2, min(len(np.unique(points, axis=0)) // (3 * LEAST_GROUP), 4) + 1):
         shares = np.eye(count)[KMeans(count, n_init=1, random_state=0).fit_predict(points)]
         for _ in range(15):
-            components = GaussianMixture.around(points, shares, prior)
-            shares = softmax(components.scores(points), axis=1)
+            mixture = TMixture.around(points, shares, prior)
+            shares = softmax(mixture.scores(points), axis=1)
         if shares.sum(axis=0).min() >= LEAST_GROUP:
-            trials.append(components)
-    best = max(trials, key=lambda c: c.density(points).sum() - len(c.weights) * _price(points))
-    best = GaussianMixture(best.weights, best.centres, best.covariances + ridge)
+            trials.append(mixture)
+    best = max(trials, key=lambda c: c.density(points).sum() - len(c.weights) * _penalty(points))
+    best = TMixture(best.weights, best.centres, best.covariances + ridge)
     return best, np.tensordot(best.weights, best.covariances, 1)
 
 
 def find_groups(
-    points: np.ndarray, reference: GaussianMixture, within: np.ndarray, most: int
-) -> GaussianMixture | None:
+    points: np.ndarray, reference: TMixture, within: np.ndarray, most: int
+) -> TMixture | None:
     """Adds one group at a time, for as long as it explains far more than sampling error would."""
     clean, prior = reference.density(points), within / 2 + 0.02 * np.eye(len(within))
     middle = reference.weights @ reference.centres
@@ -86,13 +86,13 @@ def find_groups(
             near[np.argsort(((whitened - whitened[seed]) ** 2).sum(axis=1))[:LEAST_GROUP]] = 1
             trial = np.column_stack([shares * (1 - near[:, None]), near])
             for _ in range(20):
-                groups = _narrowed(GaussianMixture.around(points, trial, prior), whiten)
+                groups = _narrowed(TMixture.around(points, trial, prior), whiten)
                 scores = _scores(points, clean, groups)
                 trial = softmax(scores, axis=1)[:, 1:]
             sizes = np.bincount(scores.argmax(axis=1), minlength=scores.shape[1])[1:]
             new_fit = logsumexp(scores, axis=1)
             gain = new_fit.sum() - fit.sum()
-            evident = gain > max(_price(points), _LEAST_EVIDENCE * sizes.min())
+            evident = gain > max(_penalty(points), _LEAST_EVIDENCE * sizes.min())
             nearest = pdist(np.vstack([middle, groups.centres]) @ whiten).min()
             if evident and sizes.min() >= LEAST_GROUP and nearest > _LEAST_DISTANCE:
                 trials.append((gain, groups, trial, new_fit))
@@ -102,24 +102,24 @@ def find_groups(
     return found
 
 
-def _narrowed(groups: GaussianMixture, whiten: np.ndarray) -> GaussianMixture:
-    """One kind of damage does not spread images out, so a wider cloud would be holding several."""
+def _narrowed(groups: TMixture, whiten: np.ndarray) -> TMixture:
+    """One kind of damage does not spread images out, so a wider group would be holding several."""
     values, vectors = np.linalg.eigh(whiten.T @ groups.covariances @ whiten)
     back = np.linalg.inv(whiten).T @ vectors
     return replace(groups, covariances=with_eigenvalues(back, np.minimum(values, 1)))
 
 
-def assign(points: np.ndarray, reference: GaussianMixture, groups: GaussianMixture) -> np.ndarray:
+def assign(points: np.ndarray, reference: TMixture, groups: TMixture) -> np.ndarray:
     """Each image's group from 0, or -1 if it looks like the reference."""
     return _scores(points, reference.density(points), groups).argmax(axis=1) - 1
 
 
-def _scores(points: np.ndarray, clean: np.ndarray, groups: GaussianMixture) -> np.ndarray:
+def _scores(points: np.ndarray, clean: np.ndarray, groups: TMixture) -> np.ndarray:
     # A clean image may always turn up later, even if tuning saw none.
     clean_share = max(1 - groups.weights.sum(), 0.02)
     return np.column_stack([clean + np.log(clean_share), groups.scores(points)])
 
 
-def _price(points: np.ndarray) -> float:
-    """Of one more cloud, in nats."""
+def _penalty(points: np.ndarray) -> float:
+    """The penalty for one more component, in nats."""
     return float(points.shape[1] * np.log(len(points)))

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 
 from gtta.core.components import matrix_power
 from gtta.core.limits import LEAST_GROUP
-from gtta.vision.restoration.groups import GaussianMixture, reference_clouds
+from gtta.vision.restoration.groups import TMixture, fit_reference_mixture
 from gtta.vision.restoration.spectra import Measures, most_noise
 
 PHOTO_SIZES = (32, 64, 128, 256)  # a smaller copy of a photo has more detail in each pixel
@@ -41,15 +41,15 @@ class Reference:
     @classmethod
     def of(cls, images: Measures) -> Self:
         points = images.features(_floor(images.scatter.mean(axis=0)))
-        components, within = reference_clouds(points)
+        mixture, within = fit_reference_mixture(points)
         looks: Iterable[np.ndarray] = ()
-        apart = pdist(components.centres, "mahalanobis", VI=np.linalg.inv(within))
+        apart = pdist(mixture.centres, "mahalanobis", VI=np.linalg.inv(within))
         if apart.max(initial=0) > _APART:
-            assignments = components.scores(points).argmax(axis=1)
+            assignments = mixture.scores(points).argmax(axis=1)
             large = np.flatnonzero(np.bincount(assignments) >= LEAST_GROUP)
             each = (_summary(images.take(assignments == component)) for component in large)
             looks = map(np.array, zip(*each, strict=True))
-        return cls(*_summary(images), within, *vars(components).values(), *looks)
+        return cls(*_summary(images), within, *vars(mixture).values(), *looks)
 
     def for_group(self, images: Measures) -> Self:
         """Of the look that these images had before their damage, or of all if they are mixed.
@@ -65,7 +65,7 @@ class Reference:
             ridge = (0.01 * np.trace(look.scatter) + 1e-20) * np.eye(len(scatter))
             hues = eigvalsh(gain**2 * scatter + ridge, look.scatter + ridge)
             variety = (gain * spread.mean() + 0.02) / (look.colour_spread.mean() + 0.02)
-            # A look whose colour is still there needs no story of how that changed.
+            # A look whose colour is still there needs no change of colour to explain it.
             change = 0.3 * abs(np.log(gain)) + 2 * np.tanh(10 * np.abs(look.colour - colour).mean())
             return np.linalg.norm(np.log(hues)) + abs(np.log(variety)) + change
 
@@ -82,8 +82,8 @@ class Reference:
         return cls(**{k.removeprefix(prefix): x for k, x in saved.items() if k.startswith(prefix)})
 
     @property
-    def components(self) -> GaussianMixture:
-        return GaussianMixture(self.weights, self.centres, self.covariances)
+    def mixture(self) -> TMixture:
+        return TMixture(self.weights, self.centres, self.covariances)
 
     @property
     def floor(self) -> float:

@@ -11,7 +11,7 @@ from gtta.core.types import Array
 from gtta.vision.restoration.damage import REACH, Damage
 from gtta.vision.restoration.spectra import opponents
 
-_SCALES = (1, 2, 4)
+_SCALES = (1, 2, 4)  # in pixels: the steps of the Haar wavelet's levels
 
 
 class Repair:

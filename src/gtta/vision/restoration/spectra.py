@@ -14,8 +14,8 @@ from scipy import fft
 from gtta.core.arrays import Constant, take, to_numpy
 from gtta.core.types import Array
 
-PATCH = 16
-_PATCHES_ACROSS, _SLICES = 6, 4
+PATCH = 16  # pixels a side
+_PATCHES_ACROSS, _SLICES = 6, 4  # the most patches along a side, and the slices of a volume
 _WINDOW = np.outer(*[np.hanning(PATCH + 2)[1:-1]] * 2)
 _WINDOW = _WINDOW / np.linalg.norm(_WINDOW)
 RADIUS = np.hypot(fft.fftfreq(PATCH)[:, None], fft.rfftfreq(PATCH))  # in cycles for each pixel
@@ -71,7 +71,7 @@ class Measures:
         )
 
 
-_BANDS = ((0, 0.12), (0.12, 0.25), (0.25, 0.4), (0.4, 1))
+_BANDS = ((0, 0.12), (0.12, 0.25), (0.25, 0.4), (0.4, 1))  # in cycles for each pixel
 
 
 def power_of(kernels: np.ndarray) -> np.ndarray:

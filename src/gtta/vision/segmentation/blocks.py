@@ -21,7 +21,9 @@ def segment_by_blocks(tta: GTTA, schema: ImageSchema, pictures: list[Picture]) -
     return Prediction(list(masks), None, None, np.array(means), np.array(passes), None, details)
 
 
-def _by_blocks(tta: GTTA, schema: ImageSchema, picture: Picture) -> tuple[Any, ...]:
+def _by_blocks(
+    tta: GTTA, schema: ImageSchema, picture: Picture
+) -> tuple[np.ndarray, np.ndarray, np.float32, int]:
     assert schema.tile
     size, block = picture.shape[:2], schema.block(picture.shape[:2])
     overlap = schema.overlap * max(np.divide(schema.tile[-2:], block))  # as much as two tiles have

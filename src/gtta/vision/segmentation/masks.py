@@ -14,7 +14,7 @@ from gtta.vision.files.folders import write_png
 
 TABLE, _RECORD = "images.csv", ".gtta-checksums.json"
 _FOLDERS = ("masks", "uncertainty")
-_LEAST_SHARED_PIXELS = 0.99
+_LEAST_SHARED_PIXELS = 0.99  # of two masks that count as equal, since rounding can flip a pixel
 
 
 def check_folder(folder: Path) -> None:

@@ -11,7 +11,7 @@ from gtta.core.metrics import Metric
 from gtta.tasks import class_metrics
 
 DICE = "Dice for each case"
-_BINS = 100
+_BINS = 100  # so the best threshold is found to 0.01
 
 
 def _scored(x: np.ndarray) -> np.ndarray:

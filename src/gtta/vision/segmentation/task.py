@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -20,12 +21,33 @@ from gtta.vision.segmentation import metrics as mask_metrics
 
 @dataclass(frozen=True)
 class Segmentation(Classification):
-    """Options for a segmenter, beside those of `Classification`. A mask holds class numbers.
+    """Options for a segmenter. A mask holds class numbers.
+
+    A prediction's `value` holds a mask for each image, and `details["uncertainty_map"]` holds the
+    uncertainty at each pixel.
 
     Args:
+        multilabel: Each output channel is a region of its own, and regions may overlap.
+        classes: The label of each output channel, for a model that does not know its own.
+        combine: "mean" or "median" of the probabilities, or a majority "vote".
+        output: What the model returns: "probabilities", "logits" or "labels".
+        objective: Filled in by gtta. State one with `GTTA(objective=...)`.
         ignore: The number that marks pixels with no label. They count in no metric.
         tile: Run the model on tiles of this size: one length, or one for each of the last axes.
-        overlap: The share of a tile that it has in common with the next.
+        overlap: The share of a tile that it has in common with the next, up to 0.9.
+
+    Raises:
+        ValueError: If an option is not known, or is outside its range.
+
+    Examples:
+        >>> X = np.zeros((1, 1, 8, 8))
+        >>> X[..., 5:] = 1
+        >>> def model(images):  # the logits of dark and bright, at each pixel
+        ...     return np.concatenate([1 - images, images], axis=1)
+        >>> task = gtta.Segmentation(output="logits", tile=4)
+        >>> tta = gtta.GTTA(model, task, views=gtta.views.symmetries()).fit(X)
+        >>> tta.predict(X).value[0, 0].tolist()
+        [0, 0, 0, 0, 0, 1, 1, 1]
     """
 
     name = "segmentation"
@@ -92,6 +114,7 @@ class Segmentation(Classification):
 
     def targets(self, y: Labels) -> np.ndarray:
         """`y` is (inputs, channels, pixels)."""
+        y = np.asarray(y)
         numbers, channels = self._numbers, len(self.classes) if self.multilabel else 1
         if y.shape[1] == len(numbers) != 1 and not self.multilabel:
             y = numbers[y.argmax(axis=1, keepdims=True)]
@@ -128,13 +151,14 @@ class Segmentation(Classification):
 
     def metric_arguments(self) -> list[Callable[[np.ndarray], object]]:
         """A user's metric sees one image at a time, with a row for each pixel."""
-        forms = super().metric_arguments()
-        return [
-            lambda soft, form=form: form(np.concatenate(np.moveaxis(soft, -1, 1))) for form in forms
-        ]
+        return [partial(_by_pixel, form) for form in super().metric_arguments()]
 
     def _value(self, soft: np.ndarray) -> np.ndarray:
         return self._numbers.take(likeliest(soft))
 
     def _details(self, doubt: np.ndarray) -> dict[str, object]:
         return {"uncertainty_map": doubt.max(axis=1) if self.multilabel else doubt}
+
+
+def _by_pixel(form: Callable[[np.ndarray], object], soft: np.ndarray) -> object:
+    return form(np.concatenate(np.moveaxis(soft, -1, 1)))

@@ -10,18 +10,18 @@ from gtta.core.arrays import like, namespace
 from gtta.core.data import Data, Values
 from gtta.core.errors import check_count, check_range
 from gtta.core.limits import LEAST_GROUP
-from gtta.core.types import Array
+from gtta.core.types import Array, Inputs
 from gtta.core.view import FitContext, Plain, Sampler, Statistics, View
 from gtta.registry import VIEWS
 from gtta.vision.restoration.damage import Damage
-from gtta.vision.restoration.groups import GaussianMixture, assign, find_groups
+from gtta.vision.restoration.groups import TMixture, assign, find_groups
 from gtta.vision.restoration.reference import Reference
 from gtta.vision.restoration.repair import Repair
 from gtta.vision.restoration.spectra import PATCH, Measures
 from gtta.vision.views.unit import Unit
 
 MEASURED, CHECKED = 1000, 96  # images: for statistics, and through the model
-_MOST_CHANNELS = 8
+_MOST_CHANNELS = 8  # images with more are not measured
 
 
 @dataclass(frozen=True)
@@ -34,16 +34,31 @@ class Restore(View):
     Args:
         reference: Clean images, or "photos" for ordinary photos. By default the images of `fit`,
             or ordinary photos if there was no `fit`.
-        denoise: How hard noise is removed, where 1 suits its measured size.
-        groups: The most kinds of damage to tell apart.
+        denoise: How hard noise is removed, from 0 to 4, where 1 suits its measured size.
+        groups: The most kinds of damage to tell apart, up to 32.
         cautious: Leave a group alone unless restoring it makes the model's outputs more distinct.
+
+    Raises:
+        ValueError: If `denoise` or `groups` is outside its range.
+
+    Examples:
+        Hazy images have a quarter of the clean ones' contrast, and get it back.
+
+        >>> clean = np.random.default_rng(0).random((100, 3, 32, 32))
+        >>> hazy = 0.5 + clean / 4
+        >>> def contrast(images):
+        ...     return images.std(axis=(1, 2, 3)) / clean.std()
+        >>> tta = gtta.GTTA(contrast, "regression", views=gtta.views.Restore())
+        >>> found = tta.fit(clean).tune(hazy).predict(hazy)
+        >>> round(float(contrast(hazy).mean()), 2), round(float(found.value.mean()), 1)
+        (0.25, 1.0)
     """
 
     kinds = ("image",)
     repairs = True
 
     _: KW_ONLY
-    reference: Any = field(default=None, compare=False, repr=False)
+    reference: Inputs | None = field(default=None, compare=False, repr=False)
     denoise: float = 1.0
     groups: int = 6
     cautious: bool = True
@@ -102,49 +117,43 @@ class Restore(View):
             return
         images, data = measured
         points = images.features(reference.floor)
-        components = find_groups(points, reference.components, reference.within, self.groups)
-        if components is None:
+        mixture = find_groups(points, reference.mixture, reference.within, self.groups)
+        if mixture is None:
             return
-        assignments, count = (
-            assign(points, reference.components, components),
-            len(components.weights),
-        )
-        damages = [
-            Damage.of(images.take(assignments == component), reference)
-            for component in range(count)
-        ]
-        if not (suspects := [component for component, damage in enumerate(damages) if str(damage)]):
+        assignments, count = assign(points, reference.mixture, mixture), len(mixture.weights)
+        damages = [Damage.of(images.take(assignments == g), reference) for g in range(count)]
+        if not (suspects := [group for group, damage in enumerate(damages) if str(damage)]):
             return
         own = self.source != "photos" and f"reference/{self.source}" in context.statistics
         trusted = np.zeros(count, bool)
 
         def store() -> None:
             found = {f.name: np.array([vars(d)[f.name] for d in damages]) for f in fields(Damage)}
-            context.statistics[self._name] = vars(components) | found | {"trusted": trusted}
+            context.statistics[self._name] = vars(mixture) | found | {"trusted": trusted}
 
-        def outputs(sample: Data, component: int, damage: Damage) -> np.ndarray:
-            damages[component] = damage
+        def outputs(sample: Data, group: int, damage: Damage) -> np.ndarray:
+            damages[group] = damage
             store()
             return context.outputs(sample, replace(self, denoise=1.0, cautious=False))
 
-        for component in suspects:
-            if own and damages[component].is_murky:
-                trusted[component] = True  # a model that has gone wild can look distinct, too
+        for group in suspects:
+            if own and damages[group].is_murky:
+                trusted[group] = True  # a model that has gone wild can look distinct, too
                 continue
-            sample = data.take(np.flatnonzero(assignments == component)).sample(
+            sample = data.take(np.flatnonzero(assignments == group)).sample(
                 CHECKED // len(suspects), context.seed
             )
-            whole, before = damages[component], context.outputs(sample, Plain())
-            after = outputs(sample, component, whole)
+            whole, before = damages[group], context.outputs(sample, Plain())
+            after = outputs(sample, group, whole)
             if whole.is_recoloured and str(partly := whole.without_colour()):
                 # Colours also differ by what the images show, so that part must prove itself.
-                if _spreading(other := outputs(sample, component, partly), after) > 1:
-                    damages[component] = whole
+                if _spreading(other := outputs(sample, group, partly), after) > 1:
+                    damages[group] = whole
                 else:
                     after = other
             # The model may never have seen photos, so against those the doubt counts against us.
             surer = _spreading(before, after) > 1 and (after**2).sum() > (before**2).sum()
-            trusted[component] = surer or (own and _spreading(before, after) > -1)
+            trusted[group] = surer or (own and _spreading(before, after) > -1)
         store()
 
     def damages(self, statistics: Statistics) -> dict[int, Damage]:
@@ -169,18 +178,15 @@ class Restore(View):
         reference, unit = self._reference(statistics), Unit(statistics)
         if not repairs or reference is None:
             return Plain().sampler(statistics, seed)
-        components = GaussianMixture(
-            *(statistics[self._name][f.name] for f in fields(GaussianMixture))
-        )
+        mixture = TMixture(*(statistics[self._name][f.name] for f in fields(TMixture)))
 
         def restore(batch: Values) -> Array:
-            restored = batch.values + 0
+            restored: Any = batch.values + 0
             if min(restored.shape[-2:]) <= PATCH:
                 return restored
             images = unit.of(batch.values)
-            assignments = assign(
-                Measures.of(images).features(reference.floor), reference.components, components
-            )
+            points = Measures.of(images).features(reference.floor)
+            assignments = assign(points, reference.mixture, mixture)
             for group in repairs.keys() & set(assignments.tolist()):
                 rows = np.flatnonzero(assignments == group)
                 restored[rows] = like(unit.back(repairs[group](images[rows])), restored)

@@ -12,7 +12,23 @@ from gtta.core.view import Sampler, Statistics, View
 
 @dataclass(frozen=True)
 class Sharpen(View):
-    """Adds `amount` times each pixel's difference from its 3×3 mean. At -1 that is a blur."""
+    """Adds a multiple of each pixel's difference from its 3×3 mean.
+
+    Args:
+        amount: The multiple, from -1 to 10. Below 0 it blurs, and -1 gives that mean.
+
+    Raises:
+        ValueError: If `amount` is outside its range.
+
+    Examples:
+        >>> X = np.array([[[[0.0, 0.6, 0.0]]]])  # one grey image
+        >>> def model(images):  # reads the middle pixel
+        ...     return images[:, 0, 0, 1]
+        >>> views = [gtta.views.Plain(), gtta.views.Sharpen(0.5)]
+        >>> tta = gtta.GTTA(model, "regression", views=views, layout="CHW").fit(X)
+        >>> tta.predict(X).value.round(2).tolist()  # the mean of the two passes
+        [0.7]
+    """
 
     kinds = ("image",)
 
@@ -33,7 +49,23 @@ class Sharpen(View):
 
 @dataclass(frozen=True)
 class Contrast(View):
-    """Multiplies each pixel's difference from its channel's mean by `factor`."""
+    """Multiplies each pixel's difference from its channel's mean.
+
+    Args:
+        factor: From 0 to 10. Below 1 it lowers the contrast.
+
+    Raises:
+        ValueError: If `factor` is outside its range.
+
+    Examples:
+        >>> X = np.array([[[[0.2, 0.6]]]])  # one grey image
+        >>> def model(images):  # reads the right pixel
+        ...     return images[:, 0, 0, 1]
+        >>> views = [gtta.views.Plain(), gtta.views.Contrast(2)]
+        >>> tta = gtta.GTTA(model, "regression", views=views, layout="CHW").fit(X)
+        >>> tta.predict(X).value.round(2).tolist()  # the mean of the two passes
+        [0.7]
+    """
 
     kinds = ("image",)
 

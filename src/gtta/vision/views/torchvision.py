@@ -4,18 +4,21 @@ import threading
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from gtta.core.arrays import Constant, is_tensor, like, namespace, take
+from gtta.core.arrays import Constant, is_tensor, like, namespace, take, to_numpy
 from gtta.core.data import Values
 from gtta.core.errors import check_choice, check_range, require
 from gtta.core.resampling import resize
 from gtta.core.types import Array
 from gtta.core.view import FitContext, Sampler, Statistics, View
-from gtta.vision.geometry import Move, Size
+from gtta.vision.geometry import Move, Size, size_of
 from gtta.vision.views.unit import Unit
+
+if TYPE_CHECKING:
+    import torch
 
 _WARPS = ("crop", "perspective", "elastic", "rotation")
 _lock = threading.Lock()  # torchvision draws from torch's global generator
@@ -23,16 +26,30 @@ _lock = threading.Lock()  # torchvision draws from torch's global generator
 
 @dataclass(frozen=True)
 class Torchvision(View):
-    """A random transform. All inputs share its `n` draws.
+    """A random transform of torchvision. All inputs share its `n` draws.
+
+    "augmix" is not for masks or boxes, and the four warps are not for boxes.
 
     Args:
-        name: "crop", "perspective", "elastic", "rotation", "augmix" or "colour_jitter".
+        name: A warp, which is "crop", "perspective", "elastic" or "rotation", or else "augmix" or
+            "colour_jitter".
         strength: From 0 to 4, where 1 is a mild change.
+        n: The number of passes.
+
+    Raises:
+        ValueError: If `name` is not known, or `strength` or `n` is outside its range.
+
+    Examples:
+        >>> X = np.random.default_rng(0).random((2, 3, 16, 16))
+        >>> view = gtta.views.Torchvision("colour_jitter", n=4)
+        >>> tta = gtta.GTTA(lambda images: images.mean(axis=(1, 2, 3)), "regression", views=view)
+        >>> tta.fit(X).predict(X).passes.tolist()
+        [4, 4]
     """
 
     kinds = ("image",)
 
-    name: str
+    name: Literal["crop", "perspective", "elastic", "rotation", "augmix", "colour_jitter"]
     _: KW_ONLY
     strength: float = 1.0
     n: int = 8
@@ -68,16 +85,16 @@ class Torchvision(View):
 
         tensor = images if is_tensor(images) else torch.from_numpy(np.ascontiguousarray(images))
         slices = tensor.movedim(1, -3) if self.moves else tensor.movedim(1, -3).clamp(0, 1)
-        transform, changed = self._build(tuple(images.shape[-2:])), []
+        transform, changed = self._build(size_of(images)), []
         own = int(self.rng(seed).integers(2**62)) + draw
         with _lock, torch.random.fork_rng(devices=[]):
             # AugMix's draws depend on the size of its batch.
-            for part in slices.split(1 if self.name == "augmix" else len(slices)):
+            for part in torch.split(slices, 1 if self.name == "augmix" else len(slices)):
                 torch.default_generator.manual_seed(own)
                 changed.append(transform(part))
         return like(torch.cat(changed).movedim(-3, 1), images)
 
-    def _build(self, size: Size) -> Any:
+    def _build(self, size: Size) -> "torch.nn.Module":
         v2, k = require("torchvision.transforms.v2", "images"), self.strength
         linear, aspect = v2.InterpolationMode.BILINEAR, size[1] / size[0]
         builders = {
@@ -119,7 +136,7 @@ class _Warp(Move):
         other = copy(self)
         vars(other).pop("_taps")
         other.size, other._places = size, places.reshape(2, -1).T
-        other.inside = resize(self.inside[None, None] * 1.0, size)[0, 0] > 0.999
+        other.inside = to_numpy(resize(self.inside[None, None] * 1.0, size))[0, 0] > 0.999
         if min(size) > 1:
             (a, b), (c, d) = map(np.gradient, places)
             other.zoom = Constant(np.sqrt(np.abs(a * d - b * c)).clip(0.25, 4))
