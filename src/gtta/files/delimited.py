@@ -93,9 +93,11 @@ def _encoding(path: Path) -> str:
             sample += more
     # A fixed order, after any byte-order mark: a statistical guess misreads valid UTF-8.
     found = UnicodeDammit(sample, user_encodings=["utf8", "cp1252"])
-    if found.contains_replacement_characters or not found.original_encoding:
+    # Where those fail, it guesses after all if charset_normalizer or chardet is installed.
+    name, known = found.original_encoding, ("utf8", "cp1252", found.detector.sniffed_encoding)
+    if found.contains_replacement_characters or not name or name not in known:
         raise ValueError(f"{path} {_NOT_TEXT}")
-    return found.original_encoding
+    return name
 
 
 def _is_blank(row: str, delimiter: str) -> bool:
