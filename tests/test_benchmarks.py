@@ -15,7 +15,7 @@ import speech
 import speed
 import tables
 import uncertainty
-from media import WHISPER
+from media import RESNET, WHISPER
 from test_speech import brief
 
 
@@ -70,6 +70,7 @@ def test_detection(tmp_path, capsys):
     assert "ensemble-boxes' time" in capsys.readouterr().out
 
 
+@RESNET
 def test_counting(tmp_path, capsys):
     runs = quickly(counting, tmp_path, "--conditions murky")
     assert set(runs.method) == {
@@ -103,7 +104,9 @@ def test_paper(tmp_path):
     assert runs.groupby("part").method.agg(lambda names: "ours" in set(names)).all()
 
 
-@pytest.mark.parametrize("task", speed.JOBS)
+@pytest.mark.parametrize(
+    "task", [pytest.param(task, marks=[WHISPER] * (task == "speech")) for task in speed.JOBS]
+)
 def test_speed(tmp_path, task):
     runs = quickly(speed, tmp_path, f"--only growth --tasks {task}")
     assert {"fit", "tune", "predict", "evaluate", "save", "load"} <= set(runs.stage)
