@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-MOST_COMPONENTS = 1024
+MOST_COMPONENTS = 1024  # which bounds the cost of each pass
 _MOST_CELLS = 2**23  # of the components, which bounds the memory of `fit` and a plan's size
 
 

@@ -12,7 +12,8 @@ from typing import Self
 
 import numpy as np
 
-_MOST_SCORES = 2**16
+_MOST_SCORES = 2**16  # kept in a plan, which bounds its size
+# How widths are expected to grow with the spread, and how many inputs that belief counts as.
 _PRIOR_SLOPE, _PRIOR_INPUTS = 0.25, 20
 _TRUST = 0.8  # widths that follow the errors fully would be longer on average
 

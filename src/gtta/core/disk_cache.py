@@ -10,7 +10,7 @@ import numpy as np
 from gtta.core.arrays import to_numpy
 from gtta.core.types import Stored
 
-_FILE_BYTES = 2**27
+_FILE_BYTES = 2**27  # held in memory before they go to disk
 
 
 def cached_on_disk(units: Iterator[tuple[object, object]], folder: Path) -> Stored:

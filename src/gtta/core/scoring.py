@@ -131,7 +131,7 @@ class Teaching(Scoring):
         return self
 
     def for_another_model(self) -> Self:
-        """Without what was settled for this model alone."""
+        """Without what was resolved for this model alone."""
         return self
 
     def distance(self, ours: Any, theirs: Any) -> float:

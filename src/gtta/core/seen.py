@@ -10,7 +10,7 @@ import numpy as np
 
 from gtta.core.arrays import to_numpy
 
-_MOST_HASHES = 2**15
+_MOST_HASHES = 2**15  # which bounds a plan's size. Of more inputs, a sample is recognised
 
 
 def content_hash(item: object) -> int:

@@ -64,7 +64,7 @@ class Task(ABC):
         raise ValueError(f"sigma='auto' is not for {self.name}. Give a number.")
 
     def with_objective(self, specs: Sequence[OutputSpec]) -> Self:
-        """Settled for these models' objective, where it has none yet."""
+        """With these models' objective, where it has none yet."""
         return self
 
     @property

@@ -90,7 +90,7 @@ class View(ABC):
         return False
 
     def learn(self, context: FitContext) -> None:  # noqa: B027
-        """Add to the lesson the statistics that `sampler` will need."""
+        """Add to the context the statistics that `sampler` will need."""
 
     def adapt(self, context: FitContext) -> None:  # noqa: B027
         """Learn anew, from the inputs of `tune`, whatever depends on where the model is used."""

@@ -12,7 +12,7 @@ from gtta.models.adapter import Adapter
 from gtta.models.training import renew_batch_norm
 from gtta.tuning.planner import Planner
 
-_NORM_INPUTS = 2000
+_NORM_INPUTS = 2000  # the most that new batch-norm statistics are measured on
 
 
 def renewed(

@@ -1,4 +1,4 @@
-"""The changes that a student practises under, for which its answer should hold."""
+"""Student augmentation: the changes of an input under which its answer should hold."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ def without_repairs(mixture: Mixture) -> Mixture:
 
 
 def student_augmentations(mixture: Mixture) -> list[View]:
-    """A student will meet inputs unrepaired and at their own size, so it practises on them so."""
+    """A student will meet inputs unrepaired and at their own size, so it is trained on them so."""
     parts = (step.view.parts for step in without_repairs(mixture).steps)
     views = (chained(*(part for part in own if not part.resizes)) for own in parts)
     return list(dict.fromkeys([Plain(), *views]))

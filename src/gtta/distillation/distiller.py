@@ -1,4 +1,4 @@
-"""Makes a student from the teacher's lessons: by refitting, or by fine-tuning."""
+"""Makes a student from the teacher's outputs: by refitting, or by fine-tuning."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -173,7 +173,7 @@ class Distiller:
 
 
 def _augmented_weights(new: Examples, known: Examples | None, count: int) -> np.ndarray | None:
-    """A table's practice rows are all of its rows, and then copies of them in the same order."""
+    """A table's augmented rows are all of its rows, and then copies of them in the same order."""
     sources = [new, known] if known and count > len(new.data) else [new]
     if all(one.weights is None for one in sources):
         return None

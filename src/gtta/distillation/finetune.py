@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import torch
 
 _TRUTH_SHARE = 0.5  # of a batch's size, and of its weight, that true labels add
-_LEAST_STEPS, _EPOCHS = 150, (3, 12)
+_LEAST_STEPS, _EPOCHS = 150, (3, 12)  # few inputs get more epochs, to reach those steps
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gtta.models.adapter import Refitter
 
-_LEVELS = 32  # to which the chances of several targets are rounded
+_LEVELS = 32  # to which the probabilities of several targets are rounded
 _LEAST_PROBABILITY = 0.003  # of a class, for which a row is repeated
 
 
@@ -52,7 +52,7 @@ def refit(
 
 
 def _joint_labels(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows, labels for all targets at once, and shares that add up to each target's chances."""
+    """Rows, labels for all targets at once, and shares that sum to each one's probabilities."""
     levels, below = (np.arange(_LEVELS) + 0.5) / _LEVELS, targets.cumsum(axis=1)[:, :-1]
     codes = np.stack([(below < level).sum(axis=1, dtype=np.uint16) for level in levels], axis=1)
     is_new = np.ones(codes.shape[:2], bool)

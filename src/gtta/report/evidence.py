@@ -23,7 +23,7 @@ from gtta.tuning.cache import Cache
 from gtta.tuning.planner import Planner
 from gtta.tuning.strategy import strategy_for
 
-_TIMED, _TIMING_SECONDS = 20, 10
+_TIMED, _TIMING_SECONDS = 20, 10  # the most inputs, and seconds, spent on measuring latency
 
 
 @dataclass(eq=False)

@@ -14,7 +14,7 @@ from gtta.report.plot import Plot
 if TYPE_CHECKING:
     from gtta.report.evidence import Evidence
 
-COLUMNS = 4
+COLUMNS = 4  # of pictures, which fill the page's width
 
 
 def grid(count: int, aspect: float = 1.0) -> tuple[Figure, Iterator[Axes]]:

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from gtta.report.evidence import Evidence
     from gtta.report.summary import Report
 
-_LISTED, _DOUBTFUL, _MOST_WORDS = 8, 0.4, 120
+_LISTED, _MOST_WORDS = 8, 120  # of the least sure inputs, and of each one's transcript
+_DOUBTFUL = 0.4  # a word with less confidence is marked
 
 
 def suitable(evidence: "Evidence") -> dict[str, Plot]:

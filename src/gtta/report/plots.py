@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gtta.report.evidence import Evidence
 
 BLUE, RED, GREY = "#1f66c2", "#d1342b", "#79808a"
-_BINS = 8
+_BINS = 8  # the most points on a binned curve
 _Curve = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]  # recall, precision
 
 

@@ -28,7 +28,7 @@ from gtta.tuning.planner import NOTHING_TO_PERTURB, Planner
 from gtta.tuning.search import LEAST_GROUPS, LEAST_INPUTS
 
 _LEAST_CACHED = 500  # inputs, however large their outputs
-_TIMED_INPUTS = 4
+_TIMED_INPUTS = 4  # run first, to tell the user how long tuning will take
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import pandas as pd
 from gtta.core.errors import some
 
 _OTHER_SCALE = 5  # times larger or smaller, which drift hardly ever makes a target
-_CORRELATED = 0.5
+_CORRELATED = 0.5  # in ranks, from which the outputs clearly follow the labels
 _SURE = 4  # standard errors
 
 

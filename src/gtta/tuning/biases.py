@@ -10,7 +10,7 @@ from gtta.core.scaling import Scaling
 from gtta.core.scoring import Scoring
 from gtta.tuning.comparison import compare_outputs, worsening
 
-_MOST_INPUTS = 5000
+_MOST_INPUTS = 5000  # that the biases are fitted on, which bounds the time
 # Steps in logits toward the rare classes, the smallest first, so that a tie changes least.
 _TILTS = sorted(np.linspace(-2, 2, 17).tolist(), key=abs)
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from gtta.core.metrics import GroundTruth, Metric, Weights, take_weights
 
-LEVEL = 0.95
+LEVEL = 0.95  # of the interval around a change
 _ROUGH_RESAMPLES = 40  # give a standard error to about a tenth
 _MOST_RESAMPLED = 20_000  # groups in one resample; the spread is then scaled to the full size
 

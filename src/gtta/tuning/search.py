@@ -18,9 +18,9 @@ from gtta.tuning.comparison import compare_outputs
 from gtta.tuning.exits import Exits
 from gtta.tuning.weights import sparse_weights, sum_by_group
 
-LEAST_INPUTS, LEAST_GROUPS = 20, 4
-FOLDS = 5
-LEAST_GAIN = 1e-4
+LEAST_INPUTS, LEAST_GROUPS = 20, 4  # with fewer, the plan stays as it was
+FOLDS = 5  # of cross-fitting
+LEAST_GAIN = 1e-4  # as a share. A smaller one is not worth a second pass
 _TEMPERATURE_INPUTS = 2500  # which settle one number well enough
 _REFINED_VIEWS = 6  # that stay in the running after a first step toward each
 

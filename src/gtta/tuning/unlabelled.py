@@ -10,7 +10,7 @@ from gtta.core.view import Plain, View
 from gtta.tuning.cache import Cache
 
 DRIFT = 0.06  # the most that the outputs may move, as a share of their spread
-MOST_WEIGHT = 0.8
+MOST_WEIGHT = 0.8  # of all views together, so that the plain pass always counts
 
 
 def within_budget(views: Sequence[View], budget: int | None) -> list[View]:

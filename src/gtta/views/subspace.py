@@ -16,8 +16,8 @@ from gtta.registry import VECTORS
 from gtta.views.items import item_by_item
 from gtta.views.vectors import Vectors
 
-AUTO_SIGMAS = (0.025, 0.05, 0.1, 0.2, 0.4)
-_CHUNK_NUMBERS = 2**22
+AUTO_SIGMAS = (0.025, 0.05, 0.1, 0.2, 0.4)  # among which sigma="auto" chooses
+_CHUNK_NUMBERS = 2**22  # held at once while components are learned
 
 
 @dataclass(frozen=True)
