@@ -73,9 +73,8 @@ def transcribe(
         if out and is_folder:
             with writing_folder(out) as folder:
                 for name, texts in each():
-                    (path := folder / f"{stem(name)}.{form}").parent.mkdir(
-                        parents=True, exist_ok=True
-                    )
+                    path = folder / f"{stem(name)}.{form}"
+                    path.parent.mkdir(parents=True, exist_ok=True)
                     write_text(path, texts)
         else:
             write_text(out, _joined(each(), form, several))
@@ -87,10 +86,8 @@ def transcribe(
 def _rendered(name: str, rows: Iterable[Row], form: str, mark_below: float) -> Iterator[str]:
     if form == "json":
         rows = list(rows)
-        facts = {
-            "file": name,
-            "language": max(rows, key=lambda row: bool(row["words"]))["language"],
-        }
+        language = max(rows, key=lambda row: bool(row["words"]))["language"]
+        facts = {"file": name, "language": language}
         return subtitles.as_json((word for row in rows for word in row["words"]), facts)
     return subtitles.RENDERERS[form]((word for row in rows for word in row["words"]), mark_below)
 

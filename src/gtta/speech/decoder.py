@@ -5,14 +5,12 @@ side. That saves projecting 1,500 states in every layer for every view, and show
 from which word times follow.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-
-if TYPE_CHECKING:
-    from transformers.models.whisper.modeling_whisper import WhisperAttention
+from transformers.models.whisper.modeling_whisper import WhisperAttention
 
 
 class Decoder:
@@ -39,14 +37,11 @@ class Decoder:
         x, attended = self.decoder.embed_tokens(tokens) + places, []
         for number, layer in enumerate(self.decoder.layers):
             x = x + self._attend_to_text(number, layer.self_attn, layer.self_attn_layer_norm(x))
-            found, weights = self._attend_to_sound(
-                layer.encoder_attn, layer.encoder_attn_layer_norm(x)
-            )
+            normed = layer.encoder_attn_layer_norm(x)
+            found, weights = self._attend_to_sound(layer.encoder_attn, normed)
             x = x + found
             x = x + layer.fc2(layer.activation_fn(layer.fc1(layer.final_layer_norm(x))))
-            attended += [
-                weights[:, -1, head] for own, head in self.alignment_heads if own == number
-            ]
+            attended += [weights[:, -1, h] for own, h in self.alignment_heads if own == number]
         self.length += tokens.shape[1]
         return self.decoder.layer_norm(x), torch.stack(attended).mean(0)
 
@@ -55,7 +50,7 @@ class Decoder:
         return (self.network.proj_out.weight @ states.T).T.float()
 
     def _attend_to_text(
-        self, number: int, attention: "WhisperAttention", x: torch.Tensor
+        self, number: int, attention: WhisperAttention, x: torch.Tensor
     ) -> torch.Tensor:
         query, *new = (
             project(x).unflatten(2, (attention.num_heads, -1)).transpose(1, 2)
@@ -70,7 +65,7 @@ class Decoder:
         return attention.out_proj(found.transpose(1, 2).flatten(2))
 
     def _attend_to_sound(
-        self, attention: "WhisperAttention", x: torch.Tensor
+        self, attention: WhisperAttention, x: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         heads = (attention.num_heads, -1)
         shape, x = x.shape, x.reshape(len(self.states), -1, x.shape[-1])  # by view

@@ -42,9 +42,7 @@ class Prompts:
         if not self._setting("is_multilingual", named or is_large):
             return {}
         first, last = self.start, self.tasks["translate"]
-        named = named or {
-            name: token for name, token in self.special.items() if first < token < last
-        }
+        named = named or {name: x for name, x in self.special.items() if first < x < last}
         return {name[2:-2]: token for name, token in named.items()}
 
     def check_language(self, language: str | None) -> None:

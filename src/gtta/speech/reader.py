@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,9 +45,8 @@ class SpeechShard(CheckedShard):
         found = tta.predict(list(own)).details
         words = pa.array([list(map(asdict, each)) for each in found["words"]], _WORDS)
         seconds = [piece.seconds for piece in own]
-        return pa.table(
-            {"file": names, "seconds": seconds, "language": found["language"], "words": words}
-        )
+        columns = {"file": names, "seconds": seconds, "language": found["language"]}
+        return pa.table(columns | {"words": words})
 
     def again(self, tta: GTTA, saved: pa.Table, rows: np.ndarray, folder: Path) -> pa.Table:
         return replace(self, pieces=self.pieces[: len(rows)])(tta)
@@ -109,23 +109,12 @@ class SpeechReader(Reader):
         )
         fields = ([Field(name, kind)] * bool(name) for name, kind in kinds)
         key = next(iter(sources.ids), None)
-        texts, *others = table_labels(
-            list(self.listed),
-            sources.labels,
-            key,
-            *fields,
-            sheet=sources.sheet,
-            left_out=self.left_out,
-        )
+        read_table = partial(table_labels, sheet=sources.sheet, left_out=self.left_out)
+        texts, *others = read_table(list(self.listed), sources.labels, key, *fields)
         read = texts.index.isin(list(self.recordings))
-        self.left_out += [
-            *were(
-                len(self.recordings) - read.sum(),
-                "recording",
-                f"left out as not in {sources.labels}",
-            ),
-            *were(len(read) - read.sum(), "transcript", "left out, as a recording was skipped"),
-        ]
+        unlisted, unread = len(self.recordings) - read.sum(), len(read) - read.sum()
+        self.left_out += were(unlisted, "recording", f"left out as not in {sources.labels}")
+        self.left_out += were(unread, "transcript", "left out, as a recording was skipped")
         if not read.any():
             raise ValueError(f"{sources.labels} lists no recording that can be read.")
         texts, (weights, groups) = texts[read], (values(frame[read]) for frame in others)

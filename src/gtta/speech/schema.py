@@ -103,9 +103,7 @@ class Recordings(ItemData):
         yield from [Clips(self.schema, *zip(*waiting, strict=True))] if waiting else []
 
     def check_whole(self) -> None:
-        if long := [
-            row for row, item in enumerate(self.items) if any(x.start for x in pieces(item))
-        ]:
+        if long := [i for i, item in enumerate(self.items) if any(x.start for x in pieces(item))]:
             raise ValueError(
                 f"The labelled recordings {some(long)} are over 30 s. Cut each, with its text."
             )

@@ -152,10 +152,7 @@ class Speech(ObjectTask[EncoderOutput, Transcript], Teaching):
 
     def finish(self, outcome: Outcome) -> Prediction:
         found: list[Transcript] = list(outcome.mean)
-        details = {
-            "words": [one.words for one in found],
-            "language": [one.language for one in found],
-        }
+        details = {"words": [x.words for x in found], "language": [x.language for x in found]}
         return Prediction(
             [one.text for one in found],
             [one.joined("probabilities") for one in found],
@@ -209,18 +206,13 @@ def by_length(candidates: Sequence[Tokens], weights: np.ndarray) -> Tokens:
     for one, weight in zip(candidates, weights, strict=True):
         lengths[len(one.ids)] += round(1e6 * weight)
     kept = [i for i, x in enumerate(candidates) if len(x.ids) == lengths.most_common(1)[0][0]]
-    ids, probabilities = (
-        np.array([getattr(candidates[i], k) for i in kept]) for k in ("ids", "probabilities")
-    )
+    ids = np.array([candidates[i].ids for i in kept])
+    probabilities = np.array([candidates[i].probabilities for i in kept])
     alike, shares = ids[:, None] == ids, weights[kept, None]
     support = (alike * shares * probabilities).sum(axis=1)
     best = support.argmax(axis=0), np.arange(ids.shape[1])
     agreement = (alike * shares).sum(axis=1)[best]
     times = candidates[0].starts  # the first view's, since the others may have moved in time
-    return replace(
-        candidates[0],
-        starts=np.interp(np.linspace(0, len(times) - 1, ids.shape[1]), range(len(times)), times),
-        ids=ids[best],
-        probabilities=support[best] / agreement,
-        agreement=agreement,
-    )
+    starts = np.interp(np.linspace(0, len(times) - 1, ids.shape[1]), range(len(times)), times)
+    voted = replace(candidates[0], ids=ids[best], probabilities=support[best] / agreement)
+    return replace(voted, starts=starts, agreement=agreement)

@@ -56,9 +56,8 @@ class Whisper(TorchModule):
                 padded.append((audible(whole).T + 4) / 4)
             with self.running():
                 found += self.model.model.encoder(self.to_tensor(np.stack(padded)))[0].unbind()
-        return objects(
-            EncoderOutput(x, piece, self) for x, (_, piece) in zip(found, clips, strict=True)
-        )
+        pairs = zip(found, clips, strict=True)
+        return objects(EncoderOutput(x, piece, self) for x, (_, piece) in pairs)
 
     @staticmethod
     def formats(model: object) -> dict[str, Save]:
@@ -92,9 +91,8 @@ class Whisper(TorchModule):
             text = search(decoder, prompt, self.end, shares, beams, most)
         steps = text.steps[-1:] if quiet and text.mean < _LEAST_LOG_PROBABILITY else text.steps
         ids, probabilities, agreement, attention = map(np.array, zip(*steps, strict=True))
-        return Tokens(
-            spoken, prompt, ids, probabilities, agreement, align(attention, piece.seconds)
-        )
+        starts = align(attention, piece.seconds)
+        return Tokens(spoken, prompt, ids, probabilities, agreement, starts)
 
     def _language(self, piece: Piece, probabilities: np.ndarray, fix: bool) -> str:
         """The model's own, or that of the recording's first piece with speech in it."""
@@ -103,20 +101,18 @@ class Whisper(TorchModule):
         return (piece.shared.setdefault if fix else piece.shared.get)("language", likeliest)
 
     def transcript(self, tokens: Tokens, piece: Piece) -> Transcript:
-        written = (
-            replace(tokens, language="en") if self.prompts.translates(tokens.prompt) else tokens
-        )
+        translates = self.prompts.translates(tokens.prompt)
+        written = replace(tokens, language="en") if translates else tokens
         english = written.language == "en"
         normalise = self.tokenizer.normalize if english else self.tokenizer.basic_normalize
         spell = partial(self.tokenizer.decode, clean_up_tokenization_spaces=False)
         return Transcript(words_of(written, spell, piece), [tokens], normalise)
 
     def spell(self, text: str, encoded: EncoderOutput, language: str | None) -> np.ndarray:
-        prompt = (
-            self.prompts.tokens(language, language)
-            if language
-            else self.decode([encoded], np.ones(1), None, 1).prompt
-        )
+        if language:
+            prompt = self.prompts.tokens(language, language)
+        else:
+            prompt = self.decode([encoded], np.ones(1), None, 1).prompt
         ids = self.tokenizer.encode(f" {text.strip()}".rstrip(), add_special_tokens=False)
         return np.array([*prompt, *ids, self.end])
 

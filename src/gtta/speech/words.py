@@ -53,9 +53,8 @@ def words_of(tokens: Tokens, spell: Callable[[list[int]], str], piece: Piece) ->
             text = f" {text.lstrip()}"
         # The path gives a pause to one of the words beside it.
         if len(own_sound := sounding[(start <= sounding) & (sounding < end)]):
-            own_sound = max(
-                np.split(own_sound, 1 + np.flatnonzero(np.diff(own_sound) > _PAUSE)), key=len
-            )
+            pauses = 1 + np.flatnonzero(np.diff(own_sound) > _PAUSE)
+            own_sound = max(np.split(own_sound, pauses), key=len)
             start, end = float(own_sound[0]), min(float(own_sound[-1]) + 0.02, end)
         words.append(Word(text, round(start, 2), round(end, 2), min(own, default=1.0)))
     return words

@@ -256,9 +256,8 @@ class ImageBatch(Batch):
         def run(images: Array) -> Array:
             result, size = model(schema.as_input(images), len(images)), tuple(images.shape[2:])
             if not (schema.dense or schema.tile):
-                return (
-                    result.reshape(result.shape[:2]) if set(np.shape(result)[2:]) == {1} else result
-                )
+                is_pooled = set(np.shape(result)[2:]) == {1}  # as a classifier's (N, classes, 1, 1)
+                return result.reshape(result.shape[:2]) if is_pooled else result
             if np.ndim(result) <= len(size):
                 raise ValueError(
                     f"The model gives an output of shape {tuple(np.shape(result))}, and not one "

@@ -16,12 +16,11 @@ from gtta.core.types import Inputs
 from gtta.vision.files.pictures import is_picture, open_picture
 from gtta.vision.files.video import is_video
 from gtta.vision.geometry import Located
-from gtta.vision.items import as_items, type_name
 from gtta.vision.layouts import find_layout, to_standard, wrong_axes
 from gtta.vision.levels import find_levels, picture_levels
 from gtta.vision.maps import are_points, zoom_powers
 from gtta.vision.spec import Conversion, ImageSpec
-from gtta.vision.streams import one_by_one
+from gtta.vision.streams import as_items, one_by_one, type_name
 
 if TYPE_CHECKING:
     from gtta.vision.schema import ImageSchema

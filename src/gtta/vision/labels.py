@@ -39,9 +39,8 @@ class MapLabels(LabelReader):
         rng, found = np.random.default_rng(self.seed), []
         for row, labels, pixels in self._maps(data, y, rows):
             # One from each stretch of pixels, which is more even than chance.
-            picks = pixels[
-                ((np.arange(count) + rng.random(count)) * len(pixels) / count).astype(int)
-            ]
+            places = (np.arange(count) + rng.random(count)) * len(pixels) / count
+            picks = pixels[places.astype(int)]
             found.append((row, picks, self.task.targets(labels[None][..., picks])[0]))
         if not found:
             raise ValueError("Every pixel of these masks is ignored.")

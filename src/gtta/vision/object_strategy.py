@@ -31,9 +31,8 @@ class ObjectStrategy(CandidateSelection):
         checks = checking_passes(self.learners(), inputs)
         if not labelled:
             return checks + self.budget
-        return checks + inputs * (
-            sum(v.n for v in self.named_views()) if self.named else 2 * self.budget
-        )
+        passes = sum(v.n for v in self.named_views()) if self.named else 2 * self.budget
+        return checks + inputs * passes
 
     def built_in(self) -> Mixture:
         return evenly([Plain(), *self.safe][: self.budget])

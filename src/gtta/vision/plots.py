@@ -25,9 +25,8 @@ from gtta.vision.segmentation.task import Segmentation
 def _changed_labels(evidence: Evidence) -> Figure:
     before, after = (evidence.outcome(x).mean for x in (Mixture(), evidence.plan.mixture))
     threshold = getattr(evidence.plan.task, "threshold", None)
-    was, now = (
-        (decisions(x, threshold) * evidence.targets).sum(axis=1) > 0 for x in (before, after)
-    )
+    right = (decisions(x, threshold) * evidence.targets for x in (before, after))
+    was, now = (x.sum(axis=1) > 0 for x in right)
     fixed, broken = np.flatnonzero(now & ~was), np.flatnonzero(was & ~now)
     if not len(fixed) + len(broken):
         return errors_side_by_side(evidence)
@@ -35,26 +34,20 @@ def _changed_labels(evidence: Evidence) -> Figure:
     shown += [(row, RED, "broke") for row in broken[:COLUMNS]]
     figure, cells = grid(len(shown))
     for row, colour, verb in shown:
-        before, after = (
-            str(x.value[row]).partition(",")[0] for x in (evidence.plain, evidence.tta)
-        )
-        show_picture(
-            next(cells), evidence.shown(row, Plain()), f"{verb}: {before} → {after}", colour
-        )
+        names = (str(x.value[row]).partition(",")[0] for x in (evidence.plain, evidence.tta))
+        title = f"{verb}: {' → '.join(names)}"
+        show_picture(next(cells), evidence.shown(row, Plain()), title, colour)
     figure.suptitle(f"Fixed {len(fixed)} and broke {len(broken)}", fontsize="medium")
     return figure
 
 
 def _changed_pixels(evidence: Evidence) -> Figure:
-    task, changes = evidence.plan.task, {}
+    task, reader, changes = evidence.plan.task, cast(MapLabels, evidence.plan.labels), {}
     for row in range(len(evidence.data)):
-        if labels := cast(MapLabels, evidence.plan.labels).whole_map(
-            evidence.data, evidence.y, row
-        ):
+        if labels := reader.whole_map(evidence.data, evidence.y, row):
             true = labels[0][1] > 0.5 if getattr(task, "multilabel", False) else labels[0].argmax(0)
-            soft = (
-                x.mean[row].reshape(len(x.mean[row]), -1) for x in (evidence.plain, evidence.tta)
-            )
+            means = (x.mean[row] for x in (evidence.plain, evidence.tta))
+            soft = (x.reshape(len(x), -1) for x in means)
             said = (x > 0.5 if true.ndim == 2 else x.argmax(0) for x in soft)
             was, now = (np.atleast_2d(x == true).all(axis=0) for x in said)
             known = labels[1].reshape(-1, np.size(was))[0]
@@ -64,9 +57,8 @@ def _changed_pixels(evidence: Evidence) -> Figure:
     for row in rows:
         picture, change = 0.6 + 0.4 * evidence.shown(row, Plain()), changes[row]
         picture[change > 0], picture[change < 0] = to_rgb(BLUE), to_rgb(RED)
-        show_picture(
-            next(cells), picture, f"fixed {np.sum(change > 0):,}, broke {np.sum(change < 0):,}"
-        )
+        title = f"fixed {np.sum(change > 0):,}, broke {np.sum(change < 0):,}"
+        show_picture(next(cells), picture, title)
     return figure
 
 

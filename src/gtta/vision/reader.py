@@ -74,9 +74,8 @@ class ImageReader(Reader):
         if not self.images:
             raise ValueError(f"Nothing in {path} can be read.")
         self.has_videos = not any(map(is_image, self.images.values()))
-        self.coco = sources.annotations and Coco(
-            sources.annotations, path, say=self.left_out.append
-        )
+        say = self.left_out.append
+        self.coco = sources.annotations and Coco(sources.annotations, path, say=say)
 
     @property
     def files(self) -> list[Path]:
@@ -90,9 +89,8 @@ class ImageReader(Reader):
         sources = self.sources
         if self.counts and classes:  # then --class names the category to count
             self.sources, classes = replace(sources, category=classes[-1]), classes[:-1]
-        name = name or (
-            Segmentation.name if sources.masks else Detection.name if self.coco else None
-        )
+        implied = Segmentation.name if sources.masks else Detection.name if self.coco else None
+        name = name or implied
         is_unnamed = not classes and self.ensemble and self.ensemble.output_specs[0].classes is None
         if is_unnamed and name in (None, Classification.name):
             classes = self._class_folders()
@@ -127,11 +125,8 @@ class ImageReader(Reader):
     def unlabelled(self, tta: GTTA, most: int | None = None) -> list[Path] | list[Video]:
         if self.has_videos:
             return [video for _, video in self.videos()]
-        files = (
-            [self.files[row] for row in sample_rows(len(self.images), most, 0)]
-            if most
-            else self.files
-        )
+        files = self.files
+        files = [files[row] for row in sample_rows(len(files), most, 0)] if most else files
         return [files[row] for row in self._readable(files)]
 
     def shards(
@@ -173,11 +168,10 @@ class ImageReader(Reader):
             raise ValueError("Labels are for images. Save a video's labelled frames as images.")
         if self.coco:
             coco, by_file = self.coco, {file: name for name, file in self.listed.items()}
-            listed, columns[0] = (
-                coco.masks(sources.category, rest_empty=sources.rest_empty)
-                if self.counts
-                else coco.boxes()
-            )
+            if self.counts:
+                listed, columns[0] = coco.masks(sources.category, rest_empty=sources.rest_empty)
+            else:
+                listed, columns[0] = coco.boxes()
             names = [by_file[file] for file in listed]
         elif sources.masks:
             columns[0] = mask_labels(names, self.path, sources.masks)
@@ -185,24 +179,16 @@ class ImageReader(Reader):
             spare = len(list_images(sources.masks)) - used
             self.left_out += were(spare, "mask", "left out for want of an image")
         elif sources.labels:
+            targets = sources.targets or ["count" if self.counts else "label"]
             fields = (
-                [
-                    Field(name, "verbatim")
-                    for name in sources.targets or ["count" if self.counts else "label"]
-                ],
+                [Field(name, "verbatim") for name in targets],
                 [Field(name, "verbatim") for name in [sources.groups] if name],
                 [Field(name) for name in [sources.folds] if name],
                 [Field(name, "number") for name in [sources.sample_weight] if name],
             )
             key = next(iter(sources.ids), None)
-            frames = table_labels(
-                list(self.listed),
-                sources.labels,
-                key,
-                *fields,
-                sheet=sources.sheet,
-                left_out=self.left_out,
-            )
+            read = partial(table_labels, sheet=sources.sheet, left_out=self.left_out)
+            frames = read(list(self.listed), sources.labels, key, *fields)
             unlisted = len(self.images.keys() - set(frames[0].index))
             self.left_out += were(unlisted, "image", f"left out as not in {sources.labels}")
             names, columns = list(frames[0].index), [values(frame) for frame in frames]

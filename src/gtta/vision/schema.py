@@ -29,12 +29,11 @@ from gtta.vision.files.pictures import Picture, is_picture, open_picture, prepar
 from gtta.vision.files.video import is_video
 from gtta.vision.forms import learn_schema
 from gtta.vision.geometry import Powers
-from gtta.vision.items import as_items, type_name
 from gtta.vision.labels import MapLabels
 from gtta.vision.layouts import LAYOUTS, from_standard, to_standard, wrong_axes
 from gtta.vision.segmentation.task import Segmentation
 from gtta.vision.spec import Conversion, ImageSpec
-from gtta.vision.streams import in_parts, is_stream, one_by_one, stream_on_disk
+from gtta.vision.streams import as_items, in_parts, is_stream, one_by_one, stream_on_disk, type_name
 from gtta.vision.tiles import block_size
 
 if TYPE_CHECKING:
@@ -66,9 +65,7 @@ class ImageSchema(Schema):
 
     @staticmethod
     def accepts(X: Inputs, input_spec: InputSpec, options: InputOptions) -> bool:
-        if ImageSpec.of(input_spec).preparation or options.layout:
-            return True
-        if is_video(X):
+        if ImageSpec.of(input_spec).preparation or options.layout or is_video(X):
             return True
         if is_loader(X):
             X = next(read_loader(X))[0]
@@ -165,9 +162,7 @@ class ImageSchema(Schema):
     def parts(self, X: Inputs) -> Iterator[Part] | None:
         if not is_stream(X):
             return None
-        parts = in_parts(
-            one_by_one(X), lambda pair: int(np.prod(np.shape(cast(ArrayLike, pair[0]))))
-        )
+        parts = in_parts(one_by_one(X), lambda x: int(np.prod(np.shape(cast(ArrayLike, x[0])))))
         return (([item for item, _ in part], [label for _, label in part]) for part in parts)
 
     def on_disk(self, X: Inputs, folder: Path) -> Stored | None:

@@ -68,14 +68,9 @@ class ViewScreening:
         temperature, weights = self._tempered(base)[1], dict(CHANGES)
         for rows, doubt in ((self.tried[:_FIRST_ROUND], 1.0), (self.tried, 0.0)):
             working = self.cache.fill([chained(base, change) for change in weights], rows)
-            estimates = {
-                change: self._weight(base, change, temperature, rows)
-                for change in weights
-                if chained(base, change) in working
-            }
-            weights = {
-                c: w for c, (w, error) in estimates.items() if w + doubt * error > _LEAST_WEIGHT
-            }
+            tried = (change for change in weights if chained(base, change) in working)
+            estimates = {c: self._weight(base, c, temperature, rows) for c in tried}
+            weights = {c: w for c, (w, se) in estimates.items() if w + doubt * se > _LEAST_WEIGHT}
         # A model that resizes its input undoes a change of size, which then adds nothing.
         distances = {c: self._distances(base, c, temperature, self.tried).mean() for c in weights}
         least = 0.1 * np.median([*distances.values(), 0])
@@ -84,9 +79,8 @@ class ViewScreening:
     def _distances(
         self, base: View, change: View, temperature: float, rows: np.ndarray
     ) -> np.ndarray:
-        before, after = (
-            self.cache.mean(v, temperature, rows) for v in (base, chained(base, change))
-        )
+        pair = base, chained(base, change)
+        before, after = (self.cache.mean(view, temperature, rows) for view in pair)
         return (self.cache.plan.scoring.scaled(after - before) ** 2).sum(axis=1)
 
     def _shift_distance(self, base: View, temperature: float, rows: np.ndarray) -> float:
@@ -112,9 +106,8 @@ class ViewScreening:
             reach = 2 * precision**-0.5
             return float(measured - reach + _LEAST_WEIGHT - 0.25), float(reach)
         # A mirror that moves the outputs about as little as a small shift has kept the meaning.
-        if isinstance(change, Flip | Turn) and distances.sum() < 1.5 * self._shift_distance(
-            base, temperature, rows
-        ):
+        is_mirror = isinstance(change, Flip | Turn)
+        if is_mirror and distances.sum() < 1.5 * self._shift_distance(base, temperature, rows):
             prior, expected = 4 * prior, 0.5
         weight = (precision * measured + prior * expected) / (precision + prior)
         return float(weight), float((precision + prior) ** -0.5)

@@ -16,9 +16,9 @@ from gtta.files.folders import stem
 from gtta.jobs.columns import check_same_columns, result_columns
 from gtta.jobs.running import with_skipped
 from gtta.jobs.spot_checks import CheckedShard
-from gtta.vision.counting.columns import count_columns
 from gtta.vision.counting.task import Counting
-from gtta.vision.detection.columns import box_columns
+from gtta.vision.counting.writer import count_columns
+from gtta.vision.detection.coco_results import box_columns
 from gtta.vision.detection.task import Detection
 from gtta.vision.files.pictures import Picture, open_picture, open_usable
 from gtta.vision.files.video import Video
@@ -80,9 +80,8 @@ class VideoShard(_PictureShard):
         key, frames, place = vars(_reading).pop("open", (None, None, 0))
         if key != (self.run, self.video) or place > self.span.start:
             frames, place = iter(self.video), 0
-        own = islice(
-            frames, self.span.start - place, None if self.is_last else self.span.stop - place
-        )
+        stop = None if self.is_last else self.span.stop - place
+        own = islice(frames, self.span.start - place, stop)
         pictures = ((self.name, frame.picture) for frame in own)
         table = _rows(tta, pictures, self.level, self.masks)
         _reading.open = (self.run, self.video), frames, self.span.stop
@@ -105,11 +104,8 @@ def _rows(
         columns: dict[str, Any] = {"file": names}
         columns |= {key: [picture.source[key] for picture in part] for key in part[0].source}
         if masks:
-            frames = columns.get("frame", [None] * len(names))
-            stems = [
-                stem(n) if f is None else f"{stem(n)}/{f:06}"
-                for n, f in zip(names, frames, strict=True)
-            ]
+            frames = (f"/{x.source['frame']:06}" if x.source else "" for x in part)
+            stems = [stem(name) + frame for name, frame in zip(names, frames, strict=True)]
             write_masks(masks, stems, prediction)
             columns["uncertainty"] = prediction.uncertainty
         elif isinstance(tta.plan_.task, Detection):

@@ -54,18 +54,16 @@ class ImageStrategy(WeightSearch):
     def cautious(self, cache: Cache) -> Mixture:
         """The views that leave the outputs about as distinct as the best of them does."""
         base = Restore() if Restore().damages(cache.plan.statistics) else Plain()
-        views = (
-            first_within([Plain(), *self.named], self.budget) if self.named else self._shifted(base)
-        )
+        named = [Plain(), *(self.named or ())]
+        views = first_within(named, self.budget) if self.named else self._shifted(base)
         cache.anchor = views[0]
         views = cache.fill([Plain(), *views])[base != Plain() and not self.named :]
         if cache.task.choices is None and base == Plain():
             # Nothing shows how far a number may change, so it gets the stricter rule.
             return with_plain(cautious_weights(cache, views[1:]))
         spreads = np.array([cache.task.scaled(cache.mean(v)).var(axis=0).sum() for v in views])
-        kept = [
-            v for v, s in zip(views, spreads, strict=True) if s >= _LEAST_SPREAD * spreads.max()
-        ]
+        least = _LEAST_SPREAD * spreads.max()
+        kept = [view for view, spread in zip(views, spreads, strict=True) if spread >= least]
         if all(view.moves for view in kept):
             kept.insert(0, views[0])
         return _EXITS.add_to(evenly(kept), cache, np.arange(len(cache.data)))

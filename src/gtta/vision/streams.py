@@ -1,9 +1,10 @@
-"""Images that are read in one pass, from a video or a DataLoader."""
+"""X as images: a sequence of them, or a video or DataLoader that is read in one pass."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gtta.core import progress
 from gtta.core.arrays import is_tensor, to_numpy
 from gtta.core.disk_cache import cached_on_disk
 from gtta.core.loaders import is_loader, read_loader
-from gtta.core.types import Inputs, Stored
+from gtta.core.types import Array, Inputs, Stored
 from gtta.vision.files.pictures import Picture, is_picture, open_picture
 from gtta.vision.files.video import as_videos, is_video
 
@@ -66,3 +67,24 @@ def stream_on_disk(X: Inputs, folder: Path) -> Stored:
     items, labels = cached_on_disk(opened(), folder)
     stored = (replace(x, pixels=to_numpy(own)) for x, own in zip(pictures, items, strict=False))
     return [*stored] or items, labels
+
+
+def as_items(X: Any, pictures: bool) -> Any:
+    """X as a sequence of images. Where a model takes pictures, one alone will do."""
+    if isinstance(X, str | os.PathLike) and os.path.isdir(X):  # noqa: PTH112
+        raise ValueError(f"{X} is a folder. Pass a list of its files, in the order that you want.")
+    shape: Any = getattr(X, "shape", ())
+    alone = len(shape) == 2 or (len(shape) == 3 and min(shape[0], shape[2]) in (1, 3, 4))
+    if is_picture(X) or isinstance(X, str) or (pictures and alone):
+        return [X]
+    if not hasattr(X, "__len__") or isinstance(X, dict):
+        raise TypeError(
+            f"X is a {type(X).__name__}. Pass an array, a list of images or a DataLoader."
+        )
+    if not len(X):
+        raise ValueError("X is empty: it holds no image.")
+    return X if is_tensor(X) or isinstance(X, np.ndarray) else list(X)
+
+
+def type_name(image: Array) -> str:
+    return str(image.dtype).removeprefix("torch.")

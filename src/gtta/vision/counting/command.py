@@ -50,14 +50,9 @@ def _videos_of(source: ImageReader, files: Sequence[Path], table: Path | None) -
     by_file = {file: name for name, file in source.listed.items()}
     names = [by_file[file] for file in files]
     if table:
-        found = table_labels(
-            list(source.listed),
-            table,
-            None,
-            [Field("video", "verbatim")],
-            sheet=source.sources.sheet,
-            left_out=source.left_out,
-        )[0]
+        listed, sheet = list(source.listed), source.sources.sheet
+        fields = [Field("video", "verbatim")]
+        found = table_labels(listed, table, None, fields, sheet=sheet, left_out=source.left_out)[0]
         return found["video"].reindex(names).to_numpy()
     folders = [name.rpartition("/")[0] for name in names]
     return folders if len(set(folders)) > 2 else None
@@ -76,13 +71,11 @@ def run(
     """`extras` name the further outputs: "plot", "positions" and "overlay"."""
     if not isinstance(tta.plan_.task, Counting):
         raise ValueError("--model must be a counter, from gtta count train.")
-    level, overlay = level_for(tta, level), extras["overlay"]
-    _check_outputs(models, source, [out, extras["plot"], extras["positions"]], overlay)
-    if extras["plot"]:
+    level, overlay, plot = level_for(tta, level), extras["overlay"], extras["plot"]
+    _check_outputs(models, source, [out, plot, extras["positions"]], overlay)
+    if plot:
         require("matplotlib", "report")
-        check_choice(
-            "--plot's suffix", extras["plot"].suffix.lower(), (".png", ".jpg", ".svg", ".pdf")
-        )
+        check_choice("--plot's suffix", plot.suffix.lower(), (".png", ".jpg", ".svg", ".pdf"))
     for table in (out, extras["positions"]):
         check_table_name(table)
     shards, total = source.shards(tta, level)
@@ -99,10 +92,8 @@ def run(
 
         if extras["positions"]:
             write_table(map(_positions, again()), extras["positions"], False)
-        if extras["plot"]:
-            _plot(
-                pa.concat_tables(part.drop_columns("positions") for part in again()), extras["plot"]
-            )
+        if plot:
+            _plot(pa.concat_tables(part.drop_columns("positions") for part in again()), plot)
         if overlay:
             rows = (row for part in again() for row in part.to_pylist())
             _write_overlays(source, tta.plan_.schema, rows, overlay)
@@ -167,20 +158,15 @@ def _write_overlays(
     assert isinstance(schema, ImageSchema)
 
     def drawn(name: str, own: Iterable[dict[str, Any]]) -> Iterator[tuple[Any, np.ndarray]]:
-        file = source.images[name]
-        frames = (
-            (x.picture for x in Video(file, source.sources.every)) if source.has_videos else [file]
-        )
+        file, every = source.images[name], source.sources.every
+        frames = (x.picture for x in Video(file, every)) if source.has_videos else [file]
         for row, picture in zip(own, frames, strict=False):
             pixels = schema.to_show(to_numpy(schema.standard(picture)))
-            caption = f"{row['count']}" + (
-                f" ({row['low']} to {row['high']})" if "low" in row else ""
-            )
+            caption = ("{count} ({low} to {high})" if "low" in row else "{count}").format_map(row)
             yield row, marked(np.rint(255 * pixels).astype(np.uint8), row["positions"], caption)
 
-    each = (
-        pair for name, own in groupby(rows, lambda row: row["file"]) for pair in drawn(name, own)
-    )
+    by_file = groupby(rows, lambda row: row["file"])
+    each = (pair for name, own in by_file for pair in drawn(name, own))
     if out.suffix.lower() in VIDEOS:
         write_video(out, ((row["time"], pixels) for row, pixels in each))
         return

@@ -51,9 +51,8 @@ def target_map(
     """The cores at the working scale, and each pixel's weight in the loss."""
     size = np.array(scaled_size(instances.shape, scale))
     steps = instances.shape / size
-    small = instances[
-        np.ix_(*(((np.arange(n) + 0.5) * s).astype(int) for n, s in zip(size, steps, strict=True)))
-    ]
+    middles = (((np.arange(n) + 0.5) * s).astype(int) for n, s in zip(size, steps, strict=True))
+    small = instances[np.ix_(*middles)]
     for lost in np.setdiff1d(instances[instances > 0], small) if scale < 1 else ():
         small[*(np.argwhere(instances == lost).mean(axis=0) / steps).astype(int)] = lost
     target = cores(small, erosion)

@@ -1,6 +1,5 @@
 """`SegCount`, which learns to count from instance masks."""
 
-import os
 from collections.abc import Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import asdict, replace
@@ -23,23 +22,17 @@ from gtta.models.adapter import Adapter, Save, adapt, select_output
 from gtta.models.hubs import on_device
 from gtta.models.torch import TorchModule
 from gtta.models.training import train
-from gtta.vision.counting import crops
+from gtta.vision.counting import crops, instances
 from gtta.vision.counting.cores import CROWD, CoreMap, Erosion, Rule, scaled_size
 from gtta.vision.counting.exposure import fit_conversion
-from gtta.vision.counting.instances import (
-    check_ids,
-    count_instances,
-    is_black_and_white,
-    read_instances,
-)
+from gtta.vision.counting.instances import count_instances, open_pair, paired
 from gtta.vision.counting.loader import COUNTER_FILE
-from gtta.vision.files.pictures import Picture, open_picture, prepare
+from gtta.vision.files.pictures import prepare
 from gtta.vision.files.video import is_video
 from gtta.vision.geometry import PendingLocated, size_of
-from gtta.vision.items import as_items
 from gtta.vision.models.preprocessing import Preprocessed
 from gtta.vision.spec import Conversion, ImageSpec, Preparation
-from gtta.vision.streams import one_by_one
+from gtta.vision.streams import as_items, one_by_one
 from gtta.vision.tiles import by_tiles
 
 if TYPE_CHECKING:
@@ -160,25 +153,25 @@ class SegCount(Adapter):
             >>> counter.scale_  # these objects are small, so images keep their size
             1.0
         """
-        pairs = _pairs(images, masks)
+        pairs = paired(images, masks)
         if validation is None:
             rest, held = hold_out(len(pairs), groups, [0.2], self.seed)
             pairs, checks = [pairs[row] for row in rest], [pairs[row] for row in held] or pairs
         else:
-            checks = _pairs(*validation)
+            checks = paired(*validation)
         areas, counts, several_parts = [], [], []
-        for _, ids in map(_opened, pairs):
+        for _, ids in map(open_pair, pairs):
             areas += np.unique(ids[ids > 0], return_counts=True)[1].tolist()
             counts.append(count_instances(ids))
-            several_parts.append(is_black_and_white(ids))
+            several_parts.append(instances.is_black_and_white(ids))
         if not areas:
             raise ValueError("The masks of the training images hold no object.")
-        check_ids(counts, several_parts)
+        instances.check_ids(counts, several_parts)
         fresh = copy(self)  # so that a failure leaves an earlier fit whole
         fresh.scale_, fresh.rule_ = crops.working_scale(areas), Rule()
-        how = fresh.conversion_ = fit_conversion(map(_opened, pairs), self.network is not None)
-        counts = [count_instances(ids) for _, ids in map(_opened, checks)]
-        opened = ((prepare(picture, how), ids) for picture, ids in map(_opened, pairs))
+        how = fresh.conversion_ = fit_conversion(map(open_pair, pairs), self.network is not None)
+        counts = [count_instances(ids) for _, ids in map(open_pair, checks)]
+        opened = ((prepare(picture, how), ids) for picture, ids in map(open_pair, pairs))
         fresh._train([crops.Example.of(x, ids, fresh.scale_, self.erosion) for x, ids in opened])
         fresh.rule_ = Rule.fit(map(fresh._outside_crowds, checks), counts, self.second_erosion)
         vars(self).update(vars(fresh))
@@ -391,24 +384,7 @@ class SegCount(Adapter):
         return on_host([self(self.input_spec.place(images))])[0][0].probabilities
 
     def _outside_crowds(self, pair: tuple[object, object]) -> np.ndarray:
-        image, ids = _opened(pair)
+        image, ids = open_pair(pair)
         probabilities = self._probabilities(image)
         outside = resize((ids != CROWD)[None, None] * 1.0, probabilities.shape)[0, 0] > 0.5
         return probabilities * outside
-
-
-def _pairs(images: Inputs, masks: Labels) -> list[tuple[object, object]]:
-    items = as_items(images, pictures=False)
-    if len(items) != len(masks):
-        raise ValueError(f"There are {len(items)} images but {len(masks)} masks.")
-    return list(zip(items, masks, strict=True))
-
-
-def _opened(pair: tuple[object, object]) -> tuple[Picture, np.ndarray]:
-    picture, ids = open_picture(pair[0]), read_instances(pair[1])
-    if ids.shape != picture.shape[:2]:
-        name = f" {pair[0]}" if isinstance(pair[0], str | os.PathLike) else ""
-        raise ValueError(
-            f"A mask has shape {ids.shape}, and its image{name} has {picture.shape[:2]}."
-        )
-    return picture, ids

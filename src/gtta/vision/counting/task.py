@@ -17,13 +17,9 @@ from gtta.core.resampling import resize
 from gtta.core.scoring import Calibrating, Teaching
 from gtta.core.types import Array, ArrayEach, Labels, Taught
 from gtta.tasks.objects import ObjectTask, Votes, each_label, split_votes
+from gtta.vision.counting import instances
 from gtta.vision.counting.cores import CROWD, CoreMap, target_map
-from gtta.vision.counting.instances import (
-    check_ids,
-    count_instances,
-    is_black_and_white,
-    read_instances,
-)
+from gtta.vision.counting.instances import count_instances, read_instances
 
 # Averaging lowers a small core's peak, on which views never quite agree. So much of their standard
 # deviation is added back, since the counter's threshold was chosen for single passes.
@@ -108,26 +104,21 @@ class Counting(ObjectTask[CoreMap, Counted], Calibrating, Teaching):
 
     def pooled(self, outputs: Sequence[Array]) -> Array:
         def mean(first: CoreMap, *others: CoreMap) -> CoreMap:
-            rest = (
-                resize(x.probabilities[None, None], first.probabilities.shape)[0, 0] for x in others
-            )
+            size = first.probabilities.shape
+            rest = (resize(x.probabilities[None, None], size)[0, 0] for x in others)
             return replace(first, probabilities=sum(rest, first.probabilities) / len(outputs))
 
         return objects(map(mean, *on_host(outputs)))
 
     def fuse(self, votes: Votes[CoreMap]) -> Counted:
         views, weights = split_votes(votes)
-        shares = [
-            np.float32(w) * (1 if view.covered is None else view.covered)
-            for view, w in zip(views, weights, strict=True)
-        ]
+        shown = [1 if view.covered is None else view.covered for view in views]
+        shares = [np.float32(w) * x for x, w in zip(shown, weights, strict=True)]
         total, rule = np.maximum(sum(shares), 1e-12), views[0].rule
         own = [to_numpy(view.probabilities) for view in views]
         mean = sum(s * x for s, x in zip(shares, own, strict=True)) / total
-        whole = [
-            x if v.covered is None else np.where(v.covered, x, mean)
-            for v, x in zip(views, own, strict=True)
-        ]
+        pairs = zip(views, own, strict=True)
+        whole = [x if v.covered is None else np.where(v.covered, x, mean) for v, x in pairs]
         counts = np.array([rule.count(x) for x in whole] if len(views) > 1 else [0])
         spread = float(np.sqrt(weights @ (counts - weights @ counts) ** 2))
         squares = sum(s * (x - mean) ** 2 for s, x in zip(shares, whole, strict=True))
@@ -149,9 +140,9 @@ class Counting(ObjectTask[CoreMap, Counted], Calibrating, Teaching):
             else:
                 ids = read_instances(label)
                 found.append(TrueCount(count_instances(ids), label, bool((ids == CROWD).any())))
-                several_parts.append(is_black_and_white(ids))
+                several_parts.append(instances.is_black_and_white(ids))
         if len(found) > 4:
-            check_ids([int(truth.count) for truth in found], several_parts)
+            instances.check_ids([int(truth.count) for truth in found], several_parts)
         return objects(found)
 
     def value(self, result: Counted | TrueCount) -> float:
@@ -169,9 +160,8 @@ class Counting(ObjectTask[CoreMap, Counted], Calibrating, Teaching):
 
     def widths(self, outcome: Outcome, targets: np.ndarray) -> Widths:
         found = self.finish(outcome)
-        return Widths.fit(
-            found.mean, found.std, found.mean - _errors(targets, outcome.mean), _GROWTH
-        )
+        true = found.mean - _errors(targets, outcome.mean)
+        return Widths.fit(found.mean, found.std, true, _GROWTH)
 
     def calibration(
         self, outcome: Outcome, targets: np.ndarray, widths: Widths | None

@@ -38,11 +38,9 @@ class Boxes(Located):
         own: list[Any] = [parts.pop(key) for key in KEYS]
         extras = tuple(key for key, part in parts.items() if _length(part) is not None)
         build = partial(cls._checked, extras)
-        return (
-            PendingLocated(own, build)
-            if any(map(is_on_device, own))
-            else build(*map(to_numpy, own))
-        )
+        if any(map(is_on_device, own)):
+            return PendingLocated(own, build)
+        return build(*map(to_numpy, own))
 
     @classmethod
     def _checked(
@@ -95,9 +93,8 @@ def as_corners(boxes: object, whose: str) -> np.ndarray:
 def class_numbers(categories: Mapping[Id, str], classes: Sequence[str] | None) -> dict[Id, int]:
     """Each category's class, by its name. Empty where the ids must be the classes' numbers."""
     numbers = {name.casefold(): number for number, name in enumerate(classes or ())}
-    known = {
-        key: numbers[x] for key, name in categories.items() if (x := name.casefold()) in numbers
-    }
+    folded = {key: name.casefold() for key, name in categories.items()}
+    known = {key: numbers[name] for key, name in folded.items() if name in numbers}
     unknown = [name for key, name in categories.items() if key not in known]
     if unknown and any(key != number for key, number in known.items()):
         raise ValueError(
@@ -148,9 +145,8 @@ def fuse(views: Sequence[Boxes], weights: np.ndarray, overlap: float) -> Boxes:
         only = views[0]
         return replace(only, spread=np.zeros_like(only.boxes), agreement=np.ones(sizes[0]))
     source = np.repeat(np.arange(len(views)), sizes)
-    boxes, scores, labels = (
-        np.concatenate([getattr(view, key) for view in views if len(view.scores)]) for key in KEYS
-    )
+    found = [view for view in views if len(view.scores)]
+    boxes, scores, labels = (np.concatenate([getattr(x, key) for x in found]) for key in KEYS)
     order = np.argsort(-scores, kind="stable")
     source, boxes, scores, labels = source[order], boxes[order], scores[order], labels[order]
     assignments = _clusters(source, *_overlapping(boxes, labels, overlap))
@@ -169,13 +165,8 @@ def fuse(views: Sequence[Boxes], weights: np.ndarray, overlap: float) -> Boxes:
     able[source, assignments] = True
     score, agreement = totals(np.stack([mass, weights[source]], axis=1)).T / (weights @ able)
     best = np.argsort(-score, kind="stable")
-    return Boxes(
-        corners[best],
-        score[best],
-        labels[seeds][best],
-        spread=spread[best],
-        agreement=agreement[best],
-    )
+    fused = Boxes(corners[best], score[best], labels[seeds][best])
+    return replace(fused, spread=spread[best], agreement=agreement[best])
 
 
 def _overlapping(boxes: np.ndarray, labels: np.ndarray, least: float) -> list[np.ndarray]:

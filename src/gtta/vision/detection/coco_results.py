@@ -1,14 +1,19 @@
-"""Boxes as COCO results JSON, written an image at a time."""
+"""Boxes as the columns of a job's table, and from there as COCO results JSON."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from gtta.core import progress
 from gtta.core.errors import were
+from gtta.core.prediction import Prediction
 from gtta.files.atomic import write_text
 from gtta.vision.detection.boxes import Id
+
+POINTS = pa.list_(pa.list_(pa.float64()))
 
 
 def write_results(
@@ -55,3 +60,15 @@ def write_results(
     for sentence in were(dropped, "detection", "left out, as of classes that the annotations lack"):
         say(sentence)
     return count
+
+
+def box_columns(prediction: Prediction) -> dict[str, object]:
+    """Each cell holds a list, with an item for each of the image's boxes."""
+    found = prediction.value
+    return {
+        "boxes": pa.array([x["boxes"].tolist() for x in found], POINTS),
+        "scores": [x["scores"].tolist() for x in found],
+        "labels": [x["labels"].tolist() for x in found],
+        "spread": pa.array([x.tolist() for x in prediction.std], POINTS),
+        "uncertainty": prediction.uncertainty,
+    }

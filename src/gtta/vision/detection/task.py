@@ -55,8 +55,7 @@ class Detection(ObjectTask[Boxes, Boxes]):
 
     name = "detection"
     models = "a model that gives boxes, scores and labels for each image"
-    shown = ("map", "map50", "map75")
-    watched = shown
+    shown = watched = ("map", "map50", "map75")
     scores_each_input = False
     keeps_outputs = False  # it does, but boxes take next to no memory
 
@@ -100,9 +99,8 @@ class Detection(ObjectTask[Boxes, Boxes]):
         return read
 
     def pooled(self, outputs: Sequence[Array]) -> Array:
-        return objects(
-            self.fuse([(x, 1.0) for x in own]) for own in zip(*on_host(outputs), strict=True)
-        )
+        by_image = zip(*on_host(outputs), strict=True)
+        return objects(self.fuse([(x, 1.0) for x in own]) for own in by_image)
 
     def fuse(self, votes: Votes[Boxes]) -> Boxes:
         return fuse(*split_votes(votes), self.iou)
@@ -140,12 +138,7 @@ class Detection(ObjectTask[Boxes, Boxes]):
         found = outcome.mean
         # The expected number of boxes whose score is on the wrong side of one half.
         doubt = np.array([np.minimum(x.scores, 1 - x.scores).clip(0).sum() for x in found])
-        return Prediction(
-            [self.value(x) for x in found],
-            [x.boxes for x in found],
-            [x.spread for x in found],
-            doubt,
-            outcome.passes,
-            None if self.classes is None else np.array(self.classes),
-            {"agreement": [x.agreement for x in found]},
-        )
+        boxes, spread = [x.boxes for x in found], [x.spread for x in found]
+        classes = None if self.classes is None else np.array(self.classes)
+        values, details = list(map(self.value, found)), {"agreement": [x.agreement for x in found]}
+        return Prediction(values, boxes, spread, doubt, outcome.passes, classes, details)

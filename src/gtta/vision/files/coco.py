@@ -54,11 +54,7 @@ class Coco:
     """
 
     def __init__(
-        self,
-        path: FilePath,
-        folder: FilePath,
-        *,
-        say: Callable[[str], None] = progress.say,
+        self, path: FilePath, folder: FilePath, *, say: Callable[[str], None] = progress.say
     ) -> None:
         self.path, self.folder, self._say = path, Path(folder), say
         try:
@@ -119,14 +115,10 @@ class Coco:
             boxes = np.array([numbers(x, x.get("bbox"), "box", 4) for x in entries]).reshape(-1, 4)
             size, turn = self._frames[key]
             corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-            labels.append(
-                {
-                    "boxes": turn.boxes(corners, size),
-                    "labels": np.array([entry["category_id"] for entry in entries]),
-                    "iscrowd": np.array([_is_crowd(entry) for entry in entries]),
-                    "categories": self._used,
-                }
-            )
+            ids = np.array([entry["category_id"] for entry in entries])
+            label = {"boxes": turn.boxes(corners, size), "labels": ids}
+            crowds = np.array([_is_crowd(entry) for entry in entries])
+            labels.append({**label, "iscrowd": crowds, "categories": self._used})
         self._account(lambda entry: True)
         return files, labels
 
@@ -221,12 +213,9 @@ class Coco:
                 f"EXIF turns {unsure:,} of the images, and their sizes in {self.path} do not tell "
                 "how they were annotated. They were taken as annotated upright."
             )
-        return {
-            key: (stored, turn)
-            if ignored.get(key, verdicts == {True})
-            else (turn.size(stored), Turn())
-            for key, (stored, turn) in forms.items()
-        }
+        raw = {key for key in forms if ignored.get(key, verdicts == {True})}
+        upright = {key: (turn.size(stored), Turn()) for key, (stored, turn) in forms.items()}
+        return upright | {key: forms[key] for key in raw}
 
     def _account(self, is_wanted: Callable[[Entry], bool]) -> None:
         entries = [entry for own in self._annotations.values() for entry in own]

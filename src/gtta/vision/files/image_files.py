@@ -159,9 +159,8 @@ def _tiff_colours(numbers: np.ndarray, page: Any) -> Raster:
         numbers[..., :-1] = as_type(numbers[..., :-1] / np.where(opacity, opacity, 1), numbers)
     if kind == "SEPARATED":
         paper = 1 - numbers[..., :4] / np.float32(white)
-        numbers = np.dstack(
-            [as_type(white * paper[..., :3] * paper[..., 3:], numbers), numbers[..., 4:]]
-        )
+        colours = as_type(white * paper[..., :3] * paper[..., 3:], numbers)
+        numbers = np.dstack([colours, numbers[..., 4:]])
     raster = Raster(numbers, alpha=bool(last), rgb=not kind.startswith("MINIS"))
     if kind != "MINISWHITE":
         return raster

@@ -23,15 +23,6 @@ from gtta.vision.spec import Conversion, Preparation
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-__all__ = [
-    "Picture",
-    "is_picture",
-    "open_picture",
-    "open_usable",
-    "prepare",
-    "read_mask",
-    "to_network_size",
-]
 
 _BICUBIC = 3  # Pillow's number for it
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as Pillow makes grey
@@ -65,9 +56,8 @@ def is_picture(item: object) -> TypeGuard["FilePath | Image | Picture"]:
     if isinstance(item, str):
         return Path(item).suffix.lower() in SUFFIXES
     pillow = sys.modules.get("PIL.Image")
-    return isinstance(item, os.PathLike | Picture) or (
-        pillow is not None and isinstance(item, pillow.Image)
-    )
+    is_pillow = pillow is not None and isinstance(item, pillow.Image)
+    return is_pillow or isinstance(item, os.PathLike | Picture)
 
 
 def open_picture(item: object) -> Picture:
@@ -217,9 +207,8 @@ def _resized(pixels: np.ndarray, how: Preparation) -> np.ndarray:
     whole = pixels.dtype == np.uint8 and pixels.shape[2] == 3
     planes = [pixels] if whole else np.moveaxis(pixels, 2, 0)
     planes = [p if p.dtype == np.uint8 else p.astype(np.float32) for p in planes]
-    pixels = np.dstack(
-        [pillow.fromarray(p).resize(size[::-1].tolist(), how.filter) for p in planes]
-    )
+    resized = (pillow.fromarray(p).resize(size[::-1].tolist(), how.filter) for p in planes)
+    pixels = np.dstack(list(resized))
     crop = np.array(how.crop or how.resize)
     if (lacking := np.maximum(crop - size, 0)).any():  # a crop beyond the picture is black
         pixels = np.pad(pixels, [*((n // 2, n - n // 2) for n in lacking), (0, 0)])

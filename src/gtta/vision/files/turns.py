@@ -22,9 +22,7 @@ class Turn:
 
     @classmethod
     def of_exif(cls, orientation: object) -> Self:
-        return cls(
-            orientation in (5, 6, 7, 8), orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)
-        )
+        return cls(*(orientation in tags for tags in ((5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8))))
 
     @classmethod
     def of_display_matrix(cls, matrix: bytes) -> Self:
@@ -58,9 +56,8 @@ def stored_form(path: Path) -> tuple[tuple[int, int], Turn] | None:
         if path.suffix.lower() in (".tif", ".tiff"):
             with require("tifffile", "images").TiffFile(path) as file:
                 page = file.pages.first
-                return (page.imagelength, page.imagewidth), Turn.of_exif(
-                    page.tags.valueof(ORIENTATION)
-                )
+                turn = Turn.of_exif(page.tags.valueof(ORIENTATION))
+                return (page.imagelength, page.imagewidth), turn
         with pillow.open(path) as image:
             return (image.height, image.width), Turn.of_exif(image.getexif().get(ORIENTATION))
     except (OSError, ValueError, SyntaxError, EOFError, IndexError, pillow.DecompressionBombError):

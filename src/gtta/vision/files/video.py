@@ -36,9 +36,8 @@ class Frame:
         pixels = raw.to_ndarray(format="rgb48le" if is_deep else "rgb24", width=width)
         matrix = raw.side_data.get("DISPLAYMATRIX")
         turn = Turn() if matrix is None else Turn.of_display_matrix(bytes(matrix))
-        return Picture(
-            np.ascontiguousarray(turn.pixels(pixels)), {"frame": self.number, "time": self.time}
-        )
+        source = {"frame": self.number, "time": self.time}
+        return Picture(np.ascontiguousarray(turn.pixels(pixels)), source)
 
 
 @dataclass(frozen=True)
@@ -126,15 +125,13 @@ def is_video(X: object) -> bool:
     """One video, or a list of them."""
     if isinstance(X, list | tuple):
         return len(X) > 0 and all(map(is_video, X))
-    return isinstance(X, Video) or (
-        isinstance(X, str | os.PathLike) and Path(X).suffix.lower() in VIDEOS
-    )
+    is_path = isinstance(X, str | os.PathLike) and Path(X).suffix.lower() in VIDEOS
+    return is_path or isinstance(X, Video)
 
 
 def as_videos(X: Any, most_frames: int | None = None) -> list[Video]:
     """Thinned evenly, if they have more frames than that."""
-    videos = [
-        x if isinstance(x, Video) else Video(x) for x in (X if isinstance(X, list | tuple) else [X])
-    ]
+    listed = X if isinstance(X, list | tuple) else [X]
+    videos = [x if isinstance(x, Video) else Video(x) for x in listed]
     step = -(-sum(video.count() for video in videos) // most_frames) if most_frames else 1
     return [replace(video, every=video.every * max(step, 1)) for video in videos]

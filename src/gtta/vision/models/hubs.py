@@ -63,9 +63,8 @@ def load_transformers(name: str, weights: str | None, device: str | None) -> Ada
             f"hf:{name} is a {(config.architectures or [config.model_type])[0]}. Name an image "
             "classifier, a segmenter, a detector or Whisper."
         )
-    network = on_device(
-        pretrained(getattr(library, config.architectures[0]), name, weights), device
-    )
+    network = pretrained(getattr(library, config.architectures[0]), name, weights)
+    network = on_device(network, device)
     output_spec, adapter = _describe(config.to_dict()), TorchModule
     if head in ("ForUniversalSegmentation", "ForInstanceSegmentation"):
         adapter = _Queries
@@ -92,9 +91,8 @@ def load_onnx(path: str, device: str | None) -> object:
     config = json.loads((folder / "config.json").read_bytes())
     if "pretrained_cfg" in config:
         _check_classes(config.get("num_classes", config["pretrained_cfg"].get("num_classes")))
-        output_spec = OutputSpec(
-            "classification", "logits", class_names(config.get("label_names") or [])
-        )
+        names = class_names(config.get("label_names") or [])
+        output_spec = OutputSpec("classification", "logits", names)
         return Preprocessed(Onnx(session), Recipe.of_timm(config["pretrained_cfg"]), output_spec)
     has_processor = (folder / "preprocessor_config.json").is_file()
     if has_processor and _head(config) not in (None, "ForObjectDetection"):

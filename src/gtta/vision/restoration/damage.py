@@ -151,8 +151,7 @@ def _wiener(kernel: np.ndarray | None, reference: Reference, variance: float) ->
         # The normal equations of the best filter of this size.
         blurred = fft.irfft2((response**2 + _MISMATCH) * clean + variance)
         matrix = blurred[down[:, None] - down, across[:, None] - across]
-        taps[:] = np.linalg.solve(matrix, fft.irfft2(response * clean)[down, across]).reshape(
-            side, side
-        )
+        wanted = fft.irfft2(response * clean)[down, across]
+        taps[:] = np.linalg.solve(matrix, wanted).reshape(side, side)
         taps += (1 - taps.sum()) / taps.size
     return filters

@@ -15,6 +15,7 @@ _PRIOR_IMAGES = 6  # the prior covariance weighs as much as so many images
 _LEAST_EVIDENCE = 1.5  # in nats for each member: a group's images must stand out one by one
 # Between groups, in the spread of clean images. Closer ones differ only in what they show.
 _LEAST_DISTANCE = 3.6
+_SEED_QUANTILES = np.array([0.01, 0.04, 0.1, 0.25, 0.5])  # of the fit, where a new group may start
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,8 @@ class TMixture:
         distances = ((np.linalg.inv(roots) @ (points - self.centres[:, None]).mT) ** 2).sum(axis=1)
         volume = np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
         constant = gammaln((_TAILS + size) / 2) - gammaln(_TAILS / 2) - volume
-        return (
-            np.log(self.weights) + constant - (_TAILS + size) / 2 * np.log1p(distances.T / _TAILS)
-        )
+        falloff = (_TAILS + size) / 2 * np.log1p(distances.T / _TAILS)
+        return np.log(self.weights) + constant - falloff
 
     def density(self, points: np.ndarray) -> np.ndarray:
         return logsumexp(self.scores(points), axis=1)
@@ -79,9 +79,7 @@ def find_groups(
     found, shares, fit = None, np.zeros((len(points), 0)), clean
     for _ in range(most if len(points) >= LEAST_GROUP else 0):
         trials = []
-        for seed in np.argsort(fit)[
-            (np.array([0.01, 0.04, 0.1, 0.25, 0.5]) * len(fit)).astype(int)
-        ]:
+        for seed in np.argsort(fit)[(_SEED_QUANTILES * len(fit)).astype(int)]:
             near = np.zeros(len(points))
             near[np.argsort(((whitened - whitened[seed]) ** 2).sum(axis=1))[:LEAST_GROUP]] = 1
             trial = np.column_stack([shares * (1 - near[:, None]), near])

@@ -66,9 +66,8 @@ class Measures:
         if self.power.shape[1] > 1:
             chroma = self.power[:, 1:].mean(axis=1) + 3 * floor  # file formats keep little of it
             energies += [chroma[:, band].mean(axis=1) for band in (bands[0], RADIUS >= 0.3)]
-        return np.column_stack(
-            [self.colour / np.sqrt(floor) / 30, np.log(np.add(energies, floor)).T]
-        )
+        colour = self.colour / np.sqrt(floor) / 30
+        return np.column_stack([colour, np.log(np.add(energies, floor)).T])
 
 
 _BANDS = ((0, 0.12), (0.12, 0.25), (0.25, 0.4), (0.4, 1))  # in cycles for each pixel
@@ -77,9 +76,8 @@ _BANDS = ((0, 0.12), (0.12, 0.25), (0.25, 0.4), (0.4, 1))  # in cycles for each 
 def power_of(kernels: np.ndarray) -> np.ndarray:
     """The squared response of each kernel, as the window would measure it."""
     size = 4 * PATCH
-    lags = fft.irfft2(np.abs(fft.rfft2(kernels, (size, size))) ** 2, (size, size)) * fft.irfft2(
-        np.abs(fft.rfft2(_WINDOW, (size, size))) ** 2
-    )
+    own, window = (np.abs(fft.rfft2(x, (size, size))) ** 2 for x in (kernels, _WINDOW))
+    lags = fft.irfft2(own, (size, size)) * fft.irfft2(window)
     return np.abs(fft.rfft2(lags)[..., ::4, ::4])
 
 

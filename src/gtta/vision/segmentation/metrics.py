@@ -30,9 +30,8 @@ def _counts_by_threshold(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray
     bins = (_scored(outputs) * _BINS).astype(np.intp).clip(0, _BINS - 1)
     bins += _BINS * (_scored(targets) > 0.5)
     found = np.array([np.bincount(row.ravel(), minlength=2 * _BINS) for row in bins])
-    false, true = np.moveaxis(
-        found.reshape(-1, 2, _BINS)[..., ::-1].cumsum(axis=2)[..., ::-1], 1, 0
-    )
+    above = found.reshape(-1, 2, _BINS)[..., ::-1].cumsum(axis=2)[..., ::-1]
+    false, true = np.moveaxis(above, 1, 0)
     return np.stack([true, true + false, true[:, :1] + 0 * true], axis=1)[:, :, None]
 
 
@@ -73,9 +72,7 @@ def _at_best_threshold(label: str, score: Score) -> Metric:
 
 
 METRICS = {
-    **{
-        name: class_metrics.metrics_for()[name] for name in ("squared_loss", "accuracy", "log_loss")
-    },
+    **{x: class_metrics.metrics_for()[x] for x in ("squared_loss", "accuracy", "log_loss")},
     "dice": Metric(DICE, _dice, higher_is_better=True, power=1),
     **{name: _pooled(*score) for name, score in _SCORES.items()},
     **{f"best_{name}": _at_best_threshold(*score) for name, score in _SCORES.items()},

@@ -143,9 +143,8 @@ class Segmentation(Classification):
             return found
 
         def each(targets: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-            return np.array(
-                [found(t[None], o[None]) for t, o in zip(targets, outputs, strict=True)]
-            )
+            pairs = zip(targets, outputs, strict=True)
+            return np.array([found(t[None], o[None]) for t, o in pairs])
 
         return replace(found, measure=each, power=1, total=None)
 

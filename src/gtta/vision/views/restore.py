@@ -140,9 +140,8 @@ class Restore(View):
             if own and damages[group].is_murky:
                 trusted[group] = True  # a model that has gone wild can look distinct, too
                 continue
-            sample = data.take(np.flatnonzero(assignments == group)).sample(
-                CHECKED // len(suspects), context.seed
-            )
+            members = data.take(np.flatnonzero(assignments == group))
+            sample = members.sample(CHECKED // len(suspects), context.seed)
             whole, before = damages[group], context.outputs(sample, Plain())
             after = outputs(sample, group, whole)
             if whole.is_recoloured and str(partly := whole.without_colour()):
@@ -172,9 +171,7 @@ class Restore(View):
         return list(shares.items())
 
     def sampler(self, statistics: Statistics, seed: int) -> Sampler:
-        repairs = {
-            g: Repair(damage, self.denoise) for g, damage in self.damages(statistics).items()
-        }
+        repairs = {g: Repair(x, self.denoise) for g, x in self.damages(statistics).items()}
         reference, unit = self._reference(statistics), Unit(statistics)
         if not repairs or reference is None:
             return Plain().sampler(statistics, seed)

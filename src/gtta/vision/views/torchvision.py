@@ -161,13 +161,9 @@ class _Warp(Move):
         own = np.indices(self.size).reshape(2, -1).T
         places = np.where(np.isfinite(self._places), self._places, own)
         corners = [np.floor(places).astype(np.int64) + step for step in np.ndindex(2, 2)]
-        return [
-            (
-                Constant(np.ravel_multi_index(tuple(corner.T), self.size, mode="clip")),
-                Constant((1 - np.abs(places - corner)).prod(axis=1)),
-            )
-            for corner in corners
-        ]
+        indices = (np.ravel_multi_index(tuple(x.T), self.size, mode="clip") for x in corners)
+        weights = ((1 - np.abs(places - corner)).prod(axis=1) for corner in corners)
+        return list(zip(map(Constant, indices), map(Constant, weights), strict=True))
 
 
 _kept_warp = lru_cache(32)(_Warp)
