@@ -1,10 +1,14 @@
 # Each target builds the environment that it needs, in a folder named .venv or like it.
 PYTHON ?= python3
 
-.PHONY: demo fuzz gpu-check test test-oldest
+.PHONY: demo docs fuzz gpu-check test test-oldest
 
 demo: .venv-demo/installed
 	.venv-demo/bin/gtta demo
+
+# The manual, in build/site. Its search needs a server, such as `.venv-docs/bin/mkdocs serve`.
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build --strict
 
 test: .venv/installed
 	.venv/bin/ruff check .
@@ -38,6 +42,11 @@ test-oldest: .venv-oldest/installed
 .venv-demo/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv-docs/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-docs
+	.venv-docs/bin/pip install --quiet --editable ".[docs]"
 	touch $@
 
 .venv/installed: pyproject.toml
