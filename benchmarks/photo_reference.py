@@ -6,10 +6,10 @@ No benchmark of `Restore` tests on those images.
 import argparse
 from pathlib import Path
 
-import gtta.restoration
 import numpy as np
 import safetensors.numpy
 
+from gtta.vision import restoration
 from gtta.vision.files.pictures import open_picture, prepare
 from gtta.vision.restoration.reference import PHOTO_SIZES, Reference
 from gtta.vision.restoration.spectra import Measures
@@ -29,9 +29,7 @@ def main() -> None:
         how = Preparation(3, (size, size), keeps_aspect=True, filter=3)
         reference = Reference.of(Measures.of(np.stack([prepare(photo, how) for photo in photos])))
         arrays |= {f"{size}/{k}": np.ascontiguousarray(x) for k, x in vars(reference).items()}
-    safetensors.numpy.save_file(
-        arrays, Path(gtta.restoration.__file__).with_name("photos.safetensors")
-    )
+    safetensors.numpy.save_file(arrays, Path(restoration.__file__).with_name("photos.safetensors"))
 
 
 if __name__ == "__main__":

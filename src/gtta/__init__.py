@@ -12,18 +12,17 @@ if TYPE_CHECKING:
     from gtta.estimators import GTTAClassifier, GTTARegressor
     from gtta.models.loading import load_model
     from gtta.registry import register
+    from gtta.report.summary import Report
     from gtta.speech.sounds import Recording
     from gtta.speech.subtitles import subtitles
-    from gtta.vision.counting.counter import SegCount
-    from gtta.vision.files.coco import Coco
-    from gtta.vision.files.video import Video
-
-    pass
     from gtta.speech.task import Speech
     from gtta.tasks.classification import Classification
     from gtta.tasks.regression import Regression
+    from gtta.vision.counting.counter import SegCount
     from gtta.vision.counting.task import Counting
     from gtta.vision.detection.task import Detection
+    from gtta.vision.files.coco import Coco
+    from gtta.vision.files.video import Video
     from gtta.vision.segmentation.task import Segmentation
 
 __version__ = "0.2.0"

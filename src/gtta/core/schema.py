@@ -27,6 +27,8 @@ Aligner = Callable[[Batch, "View", int, Array], Passes]
 
 @dataclass(frozen=True)
 class InputOptions:
+    """What the user has said of the inputs, through `GTTA` and the task."""
+
     keep: tuple[Hashable, ...] = ()
     layout: str | None = None
     tile: tuple[int, ...] | None = None
