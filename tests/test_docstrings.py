@@ -37,6 +37,7 @@ def methods_of(name):
         if own[0] != "_"
         and method.__module__.startswith("gtta")
         and not hasattr(gtta.plugins.Adapter, own)
+        and own not in ("ids_of", "as_annotated")  # which serve the commands
     ]
 
 
