@@ -25,7 +25,7 @@ CONDITIONS, NOISE_DB = ("clean", "noise", "telephone"), 15
 PASSES, PAPER_SIGMA = 4, 0.1
 METHODS = ["greedy", "built-in", "one-beam", "beam", "paper", "rover", "tuned", "student"]
 WER = Speech().metrics["wer"]
-SPOKEN = Path(__file__).parents[1] / "tests" / "speech"
+SPOKEN = Path(__file__).parents[1] / "tests" / "speech" / "recordings"
 
 
 def utterances(options: Any) -> pd.DataFrame:

@@ -110,7 +110,11 @@ class GTTA:
         self._engine: Engine | None = None
 
     def _options(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in OPTIONS}
+        """With lists as tuples, so that a change in place shows too."""
+        if isinstance(self.keep, Iterable) and not isinstance(self.keep, str | list | tuple):
+            self.keep = tuple(self.keep)  # a generator could be read only once
+        found = {name: getattr(self, name) for name in OPTIONS}
+        return {name: tuple(x) if isinstance(x, list) else x for name, x in found.items()}
 
     @property
     def planner(self) -> Planner:
@@ -570,7 +574,7 @@ class GTTA:
         settings["views"] = settings["views"] or "auto"
         tta = cls(model, plan.task, seed=plan.seed, **settings)
         planner, tta.plan_ = tta.planner.for_saved(plan, path)
-        tta._setup = replace(tta._setup, planner=planner)
+        tta._setup = replace(tta._setup, planner=planner, loaded_task=plan.task)
         return tta
 
     def _learn(self, X: Inputs) -> tuple[Plan, Data]:

@@ -132,7 +132,8 @@ def register(item: _Item, kind: Kind | None = None, name: str | None = None) -> 
     else:
         if not (name := name or getattr(item, registry.named_by, None)):
             raise TypeError(f"{item!r} needs a `{registry.named_by}` to be registered by.")
-        path = f"{item.__module__}:{getattr(item, '__qualname__', name)}"
+        # An instance has no module of its own, and ranks as a plug-in's.
+        path = f"{item.__module__}:{item.__qualname__}" if isinstance(item, type) else name
     if _rank(path) == len(_BUILT_IN):
         _import_built_in()  # so that a name that is taken is refused here
     registry.add(name, path, None if isinstance(item, str) else item)

@@ -206,3 +206,21 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         partial.write_text("half")
         raise KeyboardInterrupt
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "old")]
+
+
+def test_a_list_option_that_is_changed_in_place_counts(regression, tree):
+    tta = GTTA(tree, keep=(column for column in [0])).fit(regression[0][0])
+    tta.keep = [0]
+    pickle.loads(pickle.dumps(tta)).predict(regression[2][0])
+    tta.keep.append(1)
+    assert tta.fit(regression[0][0]).report_.to_dict()["perturbed"] == [2, 3, 4, 5]
+
+
+def test_a_loaded_plans_objective_does_not_outlive_a_change(regression, tree, tmp_path):
+    GTTA(tree).fit(regression[0][0]).save(tmp_path / "plan")
+    loaded = GTTA.load(tmp_path / "plan", tree)
+    loaded.objective = "absolute"
+    with pytest.raises(ValueError, match="Set `task` anew"):
+        loaded.fit(regression[0][0])
+    loaded.task = None
+    assert loaded.fit(regression[0][0]).plan_.task.objective.loss == "absolute"

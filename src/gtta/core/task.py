@@ -27,7 +27,7 @@ class Task(ABC):
 
     registers_as: ClassVar[str] = "task"
     name: ClassVar[str]
-    combine: str
+    combine: str = "mean"
     objective: Objective = Objective()
 
     @staticmethod
@@ -93,7 +93,9 @@ class Task(ABC):
 
     def with_options(self, is_plain: bool, options: Mapping[str, int]) -> Self:
         """As it combines one mixture's outputs. The plain one has nothing to vote on."""
-        return replace(self, combine="mean") if is_plain else self  # type: ignore[type-var]
+        if not is_plain or self.combine == "mean":
+            return self
+        return replace(self, combine="mean")  # type: ignore[type-var]
 
     def gather(self, count: int, batches: Iterable[tuple[np.ndarray, Outcome]]) -> Outcome:
         """One outcome for all inputs, from each batch's rows and outcome."""

@@ -32,6 +32,7 @@ class Setup:
     task: Task | None
     input_options: InputOptions
     changed: tuple[str, ...] = ()  # the options that differ from those of the plan
+    loaded_task: Task | None = None  # which holds the objective and classes of the plan's model
 
     @classmethod
     def of(cls, options: dict[str, Any]) -> Self:
@@ -53,7 +54,11 @@ class Setup:
         changed = [name for name, x in options.items() if not _is_same(x, self.options[name])]
         if not changed:
             return self
-        fresh = self.of(options)
+        fresh = replace(self.of(options), loaded_task=self.loaded_task)
+        if {"model", "objective"} & set(changed) and fresh.task and fresh.task is self.loaded_task:
+            raise ValueError(
+                "A loaded plan's task rests on its model and objective. Set `task` anew as well."
+            )
         if changed == ["batch_size"]:  # on which no result depends
             planner = replace(self.planner, batch_size=options["batch_size"])
             return replace(self, options=options, planner=planner)
@@ -68,6 +73,8 @@ class Setup:
 
 def _is_same(a: object, b: object) -> bool:
     """Pickling keeps two references to one object so, but not for a number."""
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        return len(a) == len(b) and all(map(_is_same, a, b))
     return a is b or (isinstance(a, Integral | str) and type(a) is type(b) and a == b)
 
 

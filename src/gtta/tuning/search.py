@@ -118,8 +118,8 @@ class Search:
         anchor = means[views.index(self.cache.anchor) if self.cache.anchor in views else 0]
         # A bias needs no passes, so no view should earn weight by standing in for one.
         near = self.biases.without(anchor, rows)
-        assert self.guide.least_squares
-        errors, precisions = self.guide.least_squares(truth.targets, near, truth.groups)
+        residuals = self.guide.least_squares or (lambda y, f, groups: (y - f, 1.0))
+        errors, precisions = residuals(truth.targets, near, truth.groups)
         if truth.weights is not None:
             precisions = precisions * spread_over(truth.weights, errors.ndim)
         root, start = np.sqrt(precisions), self.shortlist.prior
